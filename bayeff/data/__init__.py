@@ -1,0 +1,1 @@
+"""From data as people have them to clean arrays. One path serves every model and `predict`."""

@@ -1,0 +1,554 @@
+"""Formulas: the only module that imports patsy.
+
+patsy parses the formula, keeps the state of transforms such as ``center``, and chooses the coding
+of each term. Factors are evaluated and the matrix is built here, which is many times faster on
+large frames, takes every dtype, and lets the size be checked first.
+"""
+
+import ast
+import builtins
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import patsy
+import patsy.builtins
+
+from bayeff.data import expressions, frames
+from bayeff.data.columns import Column, match_levels, read_column
+from bayeff.data.matrix import Matrix, check_shape, read_matrix
+from bayeff.data.table import Table
+from bayeff.data.words import warn_of_lookalikes, yes_or_no
+from bayeff.errors import DataError, listing, suggestion
+from bayeff.numerics.arrays import Array
+
+_OPTION = "option "
+"""Starts the name of a per-row option in the table, which no identifier can."""
+
+
+class _Categories(NamedTuple):
+    """What ``C()`` returns."""
+
+    data: Any
+    contrast: Any = None
+    levels: Any = None
+
+
+def _scores(first: Any, second: Any) -> Array:
+    """Turn two scores into a win, a tie or a loss for the first."""
+    own, other = (read_column(score, "A score").numbers() for score in (first, second))
+    return (1 + np.sign(own - other)) / 2
+
+
+_BUILT_IN = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__} | {
+    "C": _Categories,
+    "scores": _scores,
+    "np": np,
+    "pd": pd,
+}
+
+
+@dataclass(eq=False)
+class _StandIn:
+    """A factor with no rows, from which patsy can still choose a coding."""
+
+    code: str
+    sample: Any
+    origin = None
+
+    def name(self) -> str:
+        return self.code
+
+    def memorize_passes_needed(self, state: Any, environment: Any) -> int:
+        return 0
+
+    def eval(self, state: Any, data: Any) -> Any:
+        return self.sample
+
+
+class TermCoding(NamedTuple):
+    """A term's columns and, if it is a single factor, its levels and their rows of the design."""
+
+    names: list[str]
+    factors: list[str]
+    levels: list[Any] | None = None
+    contrast: Array | None = None
+
+
+class Formula:
+    """A formula with the rows that it was fitted to, from which it can encode new ones.
+
+    Parameters
+    ----------
+    text : str
+    data : table
+    scope : mapping
+        The caller's variables. Only those that the formula names are kept.
+    options : mapping
+        Per-row options: a column's name, a number, or values.
+    subset, missing
+        As in `Table`.
+    all_labels : bool
+        Whether every variable on the right side is a category.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        data: Any,
+        scope: Mapping[str, Any],
+        options: Mapping[str, Any],
+        subset: Any,
+        missing: str,
+        all_labels: bool = False,
+    ) -> None:
+        if not isinstance(text, str):
+            raise TypeError(
+                f"The formula comes first, as text such as 'y ~ x', not {type(text).__name__}."
+            )
+        self.text = text
+        self.response, self._terms = _split(text)
+        self.factors = list(dict.fromkeys(code for term in self._terms for code in term))
+        self._usage = expressions.Usage.of(self.response + self.factors)
+        if all_labels:
+            self._usage.labels |= {
+                name
+                for code in self.factors
+                if (name := expressions.variable(expressions.parse(code)))
+            }
+        self.pair: list[str] = []
+        self.variables: dict[str, Any] = {}
+        self.option_columns = {
+            name: given for name, given in options.items() if isinstance(given, str)
+        }
+        self._states: dict[str, tuple[Any, dict[str, Any]]] = {}
+        self._levels: dict[str, pd.Index] = {}
+        self._subterms: list[tuple[list[str], list[Array | None]]] = []
+        self.terms: dict[str, TermCoding] = {}
+        self.table = self._read(data, list(self._usage.values), options, missing, subset, scope)
+        self.table.refuse_empty()
+        self.notes = self.table.notes
+
+    # Rows
+
+    def _read(
+        self, data: Any, names: list[str], options: Mapping[str, Any], missing: str, subset: Any = None,
+        scope: Mapping[str, Any] | None = None,
+    ) -> Table:  # fmt: skip
+        """Gather the named columns and the options. Only the first reading has a `scope`."""
+        available = frames.column_names(data)
+        # Python normalises identifiers, so a micro sign in a formula reaches us as a Greek mu.
+        spelled = {unicodedata.normalize("NFKC", str(name)): name for name in available} | {
+            str(n): n for n in available
+        }
+        sources = {name: spelled[name] for name in names if name in spelled}
+        for option, given in options.items():
+            if isinstance(given, str):
+                if given not in spelled:
+                    raise DataError(
+                        f"{option}={given!r} is not a column of the data. {suggestion(given, available)}"
+                    )
+                sources[_OPTION + option] = spelled[given]
+        repeated = [name for name in set(sources.values()) if available.count(name) > 1]
+        if repeated:
+            raise DataError(
+                f"The data have more than one column named {listing(repeated)}. Rename them."
+            )
+        frame = (
+            data
+            if isinstance(data, pd.DataFrame)
+            else frames.select(data, list(dict.fromkeys(sources.values())))
+        )
+        inputs = {
+            name: read_column(frame[source], str(source), name in self._usage.labels)
+            for name, source in sources.items()
+        }
+        inputs |= {
+            _OPTION + name: given for name, given in options.items() if not isinstance(given, str)
+        }
+        for name in [*names, *(self._usage.others if scope is not None else ())]:
+            if name not in sources or name in self._usage.others:
+                inputs |= self._from_scope(name, scope, len(frame), available)
+        return Table(inputs, missing, lenient=self._usage.lenient, index=frame.index, subset=subset)
+
+    def _from_scope(
+        self, name: str, scope: Mapping[str, Any] | None, rows: int, available: list[Any]
+    ) -> dict[str, Any]:
+        """Keep one of the caller's variables, or return it as a column if it has a value a row."""
+        if scope is not None and name in scope and name not in ("C", "Q", "I", "scores", "pair"):
+            value = scope[name]
+            if isinstance(value, pd.DataFrame):
+                raise DataError(
+                    f"The formula names the frame {name}. Name its columns alone, and pass it as data."
+                )
+            bare = name in self.response + self.factors
+            if (
+                isinstance(value, np.ndarray | pd.Series | list)
+                and np.ndim(value)
+                and (bare or len(value) == rows)
+            ):
+                return {name: read_matrix(value, name) if np.ndim(value) == 2 else value}
+            if not bare:
+                self.variables[name] = (
+                    value.copy() if isinstance(value, np.ndarray | list | dict) else value
+                )
+                return {}
+        known = (
+            name in self.variables or name in _BUILT_IN or name == "pair" or hasattr(builtins, name)
+        )
+        if not known or name in self.response + self.factors:
+            if name in self._usage.others:
+                raise DataError(
+                    f"The formula calls {name}(), which is not defined. NumPy's functions are written np.log(x)."
+                )
+            raise DataError(
+                f"The formula names {name}, which is not a column of the data. {suggestion(name, available)}"
+            )
+        return {}
+
+    def option(self, name: str, table: Table | None = None) -> Column | None:
+        """Return a per-row option for the rows that were kept."""
+        column = (self.table if table is None else table).columns.get(_OPTION + name)
+        return (
+            None
+            if column is None
+            else replace(column, name=self.option_columns.get(name, name), note=None)
+        )
+
+    def new_rows(self, data: Any, options: Mapping[str, Any]) -> Table:
+        """Read the columns of new data that the right side needs."""
+        names = [
+            n
+            for n in expressions.Usage.of(self.pair + self.factors).values
+            if n in self.table.columns
+        ]
+        self._usage.labels |= {
+            n for n in names if getattr(self.table.columns[n], "categorical", False)
+        }
+        return self._read(data, names, options, "drop")
+
+    def columns_and_options(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the columns that were used, and per-row options that would choose them again."""
+        columns = {
+            name: column
+            for name, column in self.table.columns.items()
+            if not name.startswith(_OPTION)
+        }
+        options: dict[str, Any] = {}
+        for key in self.table.columns.keys() - columns.keys():
+            name = key.removeprefix(_OPTION)
+            options[name] = self.option_columns.get(name, self.table.columns[key].values)
+            if name in self.option_columns:
+                columns[options[name]] = self.table.columns[key]
+        return columns, options
+
+    def predictors(self) -> dict[str, tuple[Column, bool]]:
+        """Return the right side's columns, and whether each acts as a category."""
+        as_levels = expressions.Usage.of(list(self._levels)).values
+        found = {}
+        for name in expressions.Usage.of(self.factors).values:
+            column = self.table.columns.get(name)
+            if isinstance(column, Column):
+                discrete = (
+                    column.categorical or column.values.dtype == bool or name in self._usage.labels
+                )
+                if name in as_levels and not discrete and not np.isin(column.values, (0, 1)).all():
+                    raise DataError(
+                        f"The formula cuts {name} into levels, so it has no slope. Make the levels a column first."
+                    )
+                found[name] = column, discrete
+        return found
+
+    def reference_level(self, name: str, levels: pd.Index) -> int:
+        """Return the place of the level of a column that its coefficients are measured from."""
+        for coding in self.terms.values():
+            if (
+                coding.levels
+                and coding.contrast is not None
+                and name in expressions.Usage.of(coding.factors).values
+            ):
+                reference = coding.levels[np.abs(coding.contrast).sum(axis=1).argmin()]
+                return max(0, int(levels.get_indexer([reference])[0]))
+        return 0
+
+    # Factors
+
+    def evaluate(self, code: str, table: Table | None = None) -> Column | Matrix:
+        """Evaluate one expression on the fitted rows, or on new ones."""
+        return self._evaluate(code, self.table if table is None else table)[0]
+
+    def _evaluate(self, code: str, table: Table) -> tuple[Column | Matrix, _Categories | None]:
+        name = expressions.variable(expressions.parse(code))
+        if name in table.columns:
+            return replace(table.columns[name], note=None) if isinstance(
+                table.columns[name], Column
+            ) else table.columns[name], None
+        used = [name for name in expressions.Usage.of([code]).values if name in table.columns]
+        data = {name: self._as_series(table.columns[name], name) for name in used}
+        try:
+            with np.errstate(all="ignore"):
+                value = self._run(code, data)
+        except patsy.PatsyError as error:
+            doubts = (getattr(table.columns[name], "doubt", None) for name in used)
+            raise DataError(
+                next(filter(None, doubts), f"The formula's {code} fails: {error.message}.")
+            ) from error
+        wrapped = value if isinstance(value, _Categories) else None
+        value = wrapped.data if wrapped else value
+        if np.ndim(value) == 0 or len(value) != len(table):
+            raise DataError(f"The formula's {code} must give one value for each row.")
+        if np.ndim(value) == 2:
+            column: Column | Matrix = read_matrix(np.asarray(value), code)
+        else:
+            column = read_column(value, code, labels=wrapped is not None)
+        numbers = column.columns if isinstance(column, Matrix) else column.values
+        undefined = column.missing
+        if numbers.dtype == float:
+            undefined = np.atleast_2d(~np.isfinite(numbers)).any(axis=0)
+        if undefined is not None and undefined.any():
+            row = undefined.argmax()
+            given = listing(f"{name} = {series[row]}" for name, series in data.items())
+            raise DataError(
+                f"The formula's {code} is infinite or undefined in row {table.index[row]} ({given}). "
+                "Change the expression, or leave such rows out with subset=."
+            )
+        return column, wrapped
+
+    def _as_series(self, column: Column | Matrix, name: str) -> Any:
+        if isinstance(column, Matrix):
+            return column.columns.T
+        values = column.values
+        if name in self._usage.negated and values.dtype != bool:
+            # On integers, ~ would give -1 and -2.
+            coded = column.categories()
+            meanings = [yes_or_no(level) for level in coded.categories]
+            if None in meanings:
+                raise DataError(
+                    f"The formula negates {name}, which must then be true or false in every row."
+                )
+            values = np.array(meanings, bool)[coded.codes]
+        elif (
+            values.dtype == np.int64
+            and name not in self._usage.labels
+            and np.abs(values).max(initial=0) > 1000
+        ):
+            values = values.astype(float)  # Powers and products of integers overflow silently.
+        return pd.Series(replace(column, values=values).with_gaps(), name=name, copy=True)
+
+    def _run(self, code: str, data: dict[str, Any]) -> Any:
+        def quoted(name: str) -> Any:
+            return data[name] if name in data else self.variables[name]
+
+        data = {**data, "Q": quoted} if "Q" not in data else data
+        if code not in self._states:
+            factor, state = patsy.EvalFactor(code), dict[str, Any]()
+            environment = patsy.EvalEnvironment([self.variables, _BUILT_IN])
+            for turn in range(factor.memorize_passes_needed(state, environment)):
+                try:
+                    factor.memorize_chunk(state, turn, data)
+                    factor.memorize_finish(state, turn)
+                except ValueError as error:
+                    raise patsy.PatsyError(str(error)) from error
+            self._states[code] = factor, state
+        factor, state = self._states[code]
+        return factor.eval(state, data)
+
+    def endog(self) -> Column | Matrix:
+        """Evaluate the left side: one column, or successes and failures."""
+        if not self.response:
+            raise DataError(f"The formula {self.text!r} needs a response, as in 'y ~ x'.")
+        parts = [self.evaluate(code) for code in self.response]
+        if len(parts) == 1:
+            return parts[0]
+        if any(isinstance(part, Matrix) for part in parts):
+            raise DataError("Each side of successes + failures must be one column.")
+        return Matrix(
+            np.array([part.numbers() for part in parts]), tuple(part.name for part in parts)
+        )  # type: ignore[union-attr]
+
+    def take_pair(self) -> list[str]:
+        """Remove the ``pair(first, second)`` term, and return the code of its two sides."""
+        pairs = [code for code in self.factors if re.match(r"pair\s*\(", code)]
+        call: Any = expressions.parse(pairs[0]) if len(pairs) == 1 else None
+        involved = [term for term in self._terms if set(term) & set(pairs)]
+        if not isinstance(call, ast.Call) or len(call.args) != 2 or involved != [pairs]:
+            raise DataError(
+                f"The formula needs one pair(first, second) term on its own, as in 'result ~ pair(home, away)', not {self.text!r}."
+            )
+        self._terms = [[], *(term for term in self._terms if term and term != pairs)]
+        self.factors.remove(pairs[0])
+        self.pair = [ast.unparse(side) for side in call.args]
+        return self.pair
+
+    # The design
+
+    def design(self) -> Matrix:
+        """Choose the coding of the right side, and build it for the fitted rows."""
+        if not self._terms:
+            raise DataError(f"The formula {self.text!r} has no terms to fit.")
+        values, stand_ins = {}, {}
+        for code in self.factors:
+            values[code], stand_ins[code] = self._learn(code)
+        self._check_width(values)
+        terms = [patsy.Term([stand_ins[code] for code in term]) for term in self._terms]
+        try:
+            (info,) = patsy.design_matrix_builders(
+                [terms], lambda: iter([{}]), patsy.EvalEnvironment([])
+            )
+        except (patsy.PatsyError, ValueError) as error:
+            raise DataError(f"The formula cannot be coded: {error}") from error
+        for term, subterms in info.term_codings.items():
+            for subterm in subterms:
+                contrasts = [subterm.contrast_matrices.get(factor) for factor in subterm.factors]
+                self._subterms.append(
+                    ([f.code for f in subterm.factors], [c and c.matrix for c in contrasts])
+                )
+            coding = TermCoding(
+                info.column_names[info.term_slices[term]], [f.code for f in term.factors]
+            )
+            if (
+                len(subterms) == 1
+                and len(coding.factors) == 1
+                and coding.factors[0] in self._levels
+            ):
+                coding = coding._replace(
+                    levels=self._levels[coding.factors[0]].tolist(),
+                    contrast=self._subterms[-1][1][0],
+                )
+            self.terms[term.name()] = coding
+        self._names = tuple(info.column_names)
+        return self._build(values, len(self.table))
+
+    def _learn(self, code: str) -> tuple[Array, _StandIn]:
+        """Evaluate a factor, as level codes or as rows of numbers, and remember its levels."""
+        column, wrapped = self._evaluate(code, self.table)
+        if isinstance(column, Matrix):
+            return column.columns, _StandIn(code, np.empty((0, len(column.columns))))
+        if not (wrapped or column.categorical or column.values.dtype == bool):
+            return column.numbers()[None], _StandIn(code, np.empty(0))
+        if column.doubt and not wrapped:
+            raise DataError(column.doubt)
+        coded = column.categories()
+        levels, codes = coded.categories, coded.codes
+        if wrapped and wrapped.levels is not None:
+            order = pd.Index(list(wrapped.levels))
+            levels = order[np.unique(match_levels(column, order, code))]
+            codes = match_levels(column, levels, code)
+        if len(levels) == 1:
+            raise DataError(
+                f"{code} is {levels.tolist()[0]!r} in every row used, so its effect cannot be estimated. Remove it from the formula."
+            )
+        self._levels[code] = levels
+        self._check_width({code: codes})
+        self.notes += warn_of_lookalikes(levels, f"Levels of {code}")
+        sample = patsy.builtins.C(np.empty(0, int), wrapped and wrapped.contrast, levels.tolist())
+        return codes, _StandIn(code, sample)
+
+    def _check_width(self, values: dict[str, Array]) -> None:
+        widths = {
+            code: len(self._levels[code]) - 1 if code in self._levels else len(values[code])
+            for code in values
+        }
+        by_term = {
+            ":".join(term): prod(widths[code] for code in term)
+            for term in self._terms
+            if set(term) <= set(values)
+        }
+        widest = max(by_term or widths, key=(by_term or widths).__getitem__)
+        culprit = f"The term {widest} alone has {(by_term or widths)[widest]:,}. Is it an identifier? Remove it, or merge its levels."
+        check_shape(
+            len(self.table),
+            sum((by_term or widths).values()),
+            culprit if (by_term or widths)[widest] > 50 else "",
+        )
+
+    def encode(self, table: Table) -> Matrix:
+        """Build the right side for new rows."""
+        values = {}
+        for code in self.factors:
+            column = self.evaluate(code, table)
+            if isinstance(column, Matrix):
+                values[code] = column.columns
+            elif code in self._levels:
+                values[code] = match_levels(column, self._levels[code], code)
+            else:
+                values[code] = column.numbers()[None]
+        return self._build(values, len(table))
+
+    def _build(self, values: dict[str, Array], rows: int) -> Matrix:
+        check_shape(rows, len(self._names))
+        columns = np.ones((len(self._names), rows))
+        targets = iter(columns)
+        for codes, contrasts in self._subterms:
+            widths = [
+                len(values[code]) if c is None else c.shape[1]
+                for code, c in zip(codes, contrasts, strict=True)
+            ]
+            # patsy's order: the first factor's columns change fastest.
+            for choice in product(*map(range, reversed(widths))):
+                column = next(targets)
+                for code, contrast, j in zip(codes, contrasts, reversed(choice), strict=True):
+                    column *= (
+                        values[code][j] if contrast is None else contrast[:, j].take(values[code])
+                    )
+        return Matrix(columns, self._names)
+
+
+def _split(text: str) -> tuple[list[str], list[list[str]]]:
+    """Return the code of the response's one or two parts, and of the factors of each term."""
+    left, tilde, right = _at_tilde(re.sub(r"`([^`]*)`", lambda found: f"Q({found[1]!r})", text))
+    if not tilde:
+        raise DataError(
+            f"The formula {text!r} needs a ~ between the response and the terms, as in 'y ~ x'."
+        )
+    try:
+        terms = patsy.ModelDesc.from_formula(f"~{right}").rhs_termlist
+    except patsy.PatsyError as error:
+        raise DataError(f"The formula cannot be read: {error}") from error
+    factors = [[factor.code for factor in term.factors] for term in terms]
+    if not left.strip():
+        return [], factors
+    response = expressions.parse(left)
+    match response:
+        case ast.BinOp(op=ast.Add(), left=first, right=second) if not isinstance(first, ast.BinOp):
+            return [ast.unparse(first), ast.unparse(second)], factors
+        case ast.BinOp(op=ast.Add() | ast.Sub()):
+            raise DataError(
+                f"The response {left.strip()!r} is ambiguous. Write successes + failures, with any "
+                "arithmetic inside I(), as in 'k + I(n - k)', or pass trials=."
+            )
+    return [ast.unparse(response)], factors
+
+
+def _at_tilde(text: str) -> tuple[str, str, str]:
+    """Partition a formula at its first ~ outside brackets and quotes."""
+    depth = 0
+    for token in re.finditer(r"""'[^']*'|"[^"]*"|[()\[\]~]""", text):
+        depth += (token[0] in "([") - (token[0] in ")]")
+        if token[0] == "~" and not depth:
+            return text[: token.start()], "~", text[token.end() :]
+    return text, "", ""
+
+
+def names_in(text: str) -> set[str]:
+    """Return every name that a formula uses."""
+    response, terms = _split(text)
+    usage = expressions.Usage.of(response + [code for term in terms for code in term])
+    return {*usage.values, *usage.others}
+
+
+def linear_constraint(hypothesis: Any, names: Sequence[str]) -> tuple[Array, Array]:
+    """Read a hypothesis such as "a = b", or a matrix, as R and q in R . params = q."""
+    try:
+        constraint = patsy.DesignInfo(list(names)).linear_constraint(hypothesis)
+    except (patsy.PatsyError, ValueError) as error:
+        raise ValueError(
+            f"The hypothesis cannot be read: {error}\nThe parameters are {listing(names)}."
+        ) from error
+    return constraint.coefs, constraint.constants[:, 0]

@@ -1,0 +1,58 @@
+"""Tables of any library as pandas frames."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeff.errors import DataError, listing
+
+
+def is_frame(data: Any) -> bool:
+    """Say whether data are a table with named columns."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    records = isinstance(data, list) and bool(data) and isinstance(data[0], Mapping)
+    return records or isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+def column_names(data: Any) -> list[Any]:
+    """Return the names of a table's columns."""
+    if not is_frame(data):
+        raise TypeError(
+            f"data must be a pandas or polars frame, a dict of columns or a list of dicts, not {type(data).__name__}."
+        )
+    if isinstance(data, np.ndarray):
+        return list(data.dtype.names or ())
+    if isinstance(data, list):
+        return list(dict.fromkeys(name for record in data for name in record))
+    return list(data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns))
+
+
+def select(data: Any, names: Sequence[Any] | None = None) -> pd.DataFrame:
+    """Return some of a table's columns, by default all. The others are never converted."""
+    if isinstance(data, list):
+        data = pd.DataFrame(data)
+    if isinstance(data, pd.DataFrame):
+        return data if names is None else data[list(names)]
+    every = column_names(data)
+    names = every if names is None else names
+    columns = {name: _plain(data[name]) for name in names or every[:1]}
+    lengths = {name: len(column) for name, column in columns.items() if np.ndim(column)}
+    if len(set(lengths.values())) > 1:
+        raise DataError(
+            f"The columns differ in length: {listing(f'{n} has {k:,}' for n, k in lengths.items())}."
+        )
+    return pd.DataFrame(columns, index=None if lengths else [0])[list(names)]
+
+
+def _plain(column: Any) -> Any:
+    if isinstance(column, pd.Series | pd.api.extensions.ExtensionArray) or not hasattr(
+        column, "to_numpy"
+    ):
+        return column
+    # A polars Enum orders its levels as a pandas Categorical does.
+    levels = getattr(getattr(column, "dtype", None), "categories", None)
+    ordered = hasattr(levels, "to_list")
+    return pd.Categorical(column.to_numpy(), levels.to_list()) if ordered else column.to_numpy()  # type: ignore[union-attr]

@@ -1,0 +1,1 @@
+"""Modes, profiles, bias corrections and checks of a posterior. Arrays only."""

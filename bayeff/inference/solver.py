@@ -1,0 +1,319 @@
+"""The one solver: score + prior gradient = 0, for a stack of problems at once.
+
+Steps are Fisher scoring, corrected by the last few secants (L-BFGS) and shortened until they go
+uphill. Distances are measured in standard errors, so nothing depends on units.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeff.inference.target import Point, Target
+from bayeff.numerics import linalg
+from bayeff.numerics.arrays import Array, Box, Function, blocks, quietly
+
+MAXITER = 500
+_MEMORY = 4
+# Beyond this squared length, in standard errors, the information changes too much along a step
+# for its secant to say anything of the next one.
+_LOCAL = 1.0
+_SHORTEST = 1e-13
+
+
+@dataclass
+class Roots:
+    """Where each problem's iteration ended."""
+
+    theta: Array
+    value: Array
+    gradient: Array
+    step: Array
+    """The last step, which `theta` includes."""
+    converged: Array
+    point: Point | None = None
+    """The last evaluation, if all the problems ended on it."""
+
+    def put(
+        self, index: Array | slice, other: "Roots", source: Array | slice = slice(None)
+    ) -> None:
+        """Overwrite some of the problems with those of another solution."""
+        self.point = None
+        for name in ("theta", "value", "gradient", "step", "converged"):
+            getattr(self, name)[index] = getattr(other, name)[source]
+
+    @classmethod
+    def failed(cls, start: Array) -> "Roots":
+        count = len(start)
+        zeros = np.zeros(start.shape)
+        return cls(
+            start.copy(), np.full(count, -np.inf), zeros, zeros.copy(), np.zeros(count, bool)
+        )
+
+
+class _Secant(NamedTuple):
+    step: Array
+    change: Array
+    reciprocal: Array
+
+
+@quietly
+def find_roots(
+    target: Target,
+    start: Array,
+    *,
+    fixed: Array | None = None,
+    maxiter: int = MAXITER,
+    tolerance: float | None = None,
+) -> Roots:
+    """Climb from each row of `start` to a stationary point of the target.
+
+    `fixed` holds, for each problem, rows c for which c . theta keeps its starting value. A problem
+    that does not converge is flagged, and does not hold up the others.
+    """
+    tolerance = tolerance or target.likelihood.tolerance
+    if len(start) <= target.likelihood.stack_size:
+        return _Climb(target, start, fixed, tolerance).run(maxiter)
+    roots = Roots.failed(start)
+    for block in blocks(len(start), target.likelihood.stack_size):
+        climb = _Climb(
+            target.take(block), start[block], None if fixed is None else fixed[block], tolerance
+        )
+        roots.put(block, climb.run(maxiter))
+    return roots
+
+
+class _Climb:
+    """The state of the problems that are still being solved."""
+
+    def __init__(
+        self,
+        target: Target,
+        start: Array,
+        fixed: Array | None,
+        tolerance: float,
+        solve: Function | None = None,
+    ) -> None:
+        self.target, self.fixed, self.tolerance, self.solve = target, fixed, tolerance, solve
+        self.theta = start if target.bounds is None else np.clip(start, *target.bounds)
+        self.index = np.arange(len(start))
+        self.secants: list[_Secant] = []
+        self.length = np.ones(len(start))
+        likelihood = target.likelihood
+        # Where the information is dear, most steps are taken on a surrogate that does without it.
+        self.nested = (
+            solve is None
+            and len(start) == 1
+            and target.bounds is None
+            and not likelihood.matrix_free
+            and likelihood.cost(True) > 3e5 + 2 * likelihood.cost(False)
+        )
+
+    def run(self, maxiter: int) -> Roots:
+        point = self.target.point(self.theta, self.solve)
+        self.value, self.gradient, self.remainder = point.value, point.gradient, point.remainder
+        self.direction, self.decrement = self._direction(self.theta, point)
+        roots = None
+        for iteration in range(maxiter + 1):
+            # Written so that NaN ends a problem too.
+            going = (self.decrement > self.tolerance**2) & (self.length > _SHORTEST)
+            if iteration == maxiter or not going.all():
+                ended = ~going | (iteration == maxiter)
+                result = self._result()
+                if roots is None and ended.all():
+                    result.point = point
+                    return result
+                roots = roots or Roots.failed(result.theta)
+                roots.put(self.index[ended], result, ended)
+                if ended.all():
+                    break
+                self._keep(going)
+            point = self._try_step()
+        assert roots is not None
+        return roots
+
+    def _result(self) -> Roots:
+        converged = (self.decrement <= self.tolerance**2) & np.isfinite(self.value)
+        step = (
+            self.direction if converged.all() else np.where(converged[:, None], self.direction, 0)
+        )
+        theta = self.theta + step
+        if self.target.bounds is not None:
+            theta = np.clip(theta, *self.target.bounds)
+        value = np.where(converged, self.value + self.decrement / 2, self.value)
+        gradient = self.gradient
+        if self.target.bounds is not None:
+            gradient = gradient * ~_pressed(self.theta, gradient, self.target.bounds, self.fixed)
+        return Roots(theta, value, gradient, step, converged)
+
+    def _keep(self, going: Array) -> None:
+        self.target = self.target.take(going)
+        self.secants = [_Secant(*(part[going] for part in secant)) for secant in self.secants]
+        for name in (
+            "index",
+            "theta",
+            "value",
+            "gradient",
+            "remainder",
+            "direction",
+            "decrement",
+            "length",
+            "fixed",
+        ):
+            state = getattr(self, name)
+            setattr(self, name, None if state is None else state[going])
+
+    def _try_step(self) -> Point:
+        """Evaluate each problem's next step; take it if it goes uphill, and else shorten it."""
+        step = self.direction * self.length[:, None]
+        trial = self.theta + step
+        if self.target.bounds is not None:
+            trial = _stop_at_bounds(self.theta, step, self.target.bounds)
+            step = trial - self.theta
+        point = self.target.point(trial, self.solve)
+        change = self.gradient - point.gradient
+        slope, bend = np.vecdot(step, self.gradient), np.vecdot(step, change)
+        gain = point.value - self.value
+        if point.remainder is not None:
+            gain = gain + 0.5 * np.vecdot(step, point.remainder + self.remainder)
+        # A gain too small to tell from rounding is judged by the gradients at the two ends.
+        noise = 1e-6 + 1e-13 * np.abs(self.value)
+        gain = np.where(np.abs(gain) < noise, slope - bend / 2, gain)
+        uphill = (gain >= 0.05 * slope) & (gain < np.inf)
+
+        useful = uphill & (bend > 0)
+        if self.solve is None:
+            useful &= bend < _LOCAL
+        if useful.all():
+            self.secants.append(_Secant(step, change, 1 / bend[:, None]))
+        elif self.secants or useful.any():
+            keep = useful[:, None]
+            self.secants.append(
+                _Secant(*(np.where(keep, a, 0) for a in (step, change, 1 / bend[:, None])))
+            )
+        del self.secants[:-_MEMORY]
+
+        direction, decrement = self._direction(trial, point, uphill)
+        uphill &= np.isfinite(decrement)
+        # Where the target curves upwards, scoring steps are too timid.
+        length = np.where(bend > 0, 1.0, np.minimum(2 * self.length, 1e3))
+        reached = {
+            "theta": trial, "value": point.value, "gradient": point.gradient,
+            "remainder": point.remainder, "direction": direction, "decrement": decrement,
+        }  # fmt: skip
+        if not uphill.all():
+            peak = np.nan_to_num(0.5 * slope / (slope - gain), nan=0.25)
+            length = np.where(uphill, length, self.length * np.clip(peak, 0.1, 0.5))
+            for name, state in reached.items():
+                if state is not None:
+                    reached[name] = np.where(uphill, state.T, getattr(self, name).T).T
+        vars(self).update(reached, length=length)
+        return point
+
+    def _direction(
+        self, theta: Array, point: Point, wanted: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Return the next full step, and its squared length in standard errors."""
+        gradient, solve, fixed = point.gradient, point.solve, self.fixed
+        free = None
+        if self.target.bounds is not None:
+            pressed = _pressed(theta, gradient, self.target.bounds, fixed)
+            if pressed.any():
+                free, rows = ~pressed, pressed[:, :, None] * np.eye(theta.shape[1])
+                fixed = rows if fixed is None else np.concatenate([fixed, rows], axis=1)
+                gradient = gradient * free
+        if fixed is not None:
+            solve = constrained(solve, fixed)
+
+        direction = _corrected(solve, gradient, self.secants)
+        if free is not None:
+            direction = direction * free
+        decrement = np.vecdot(direction, gradient)
+        doubtful = decrement <= self.tolerance**2
+        if self.secants and doubtful.any():
+            # Stale secants can shrink a step, so plain scoring has to agree that it is small.
+            plain = solve(gradient) if free is None else solve(gradient) * free
+            plain_decrement = np.vecdot(plain, gradient)
+            doubtful &= (plain_decrement > 100 * self.tolerance**2) | (decrement < 0)
+            direction = np.where(doubtful[:, None], plain, direction)
+            decrement = np.where(doubtful, plain_decrement, decrement)
+        if (
+            self.nested
+            and self.tolerance**2 < decrement[0] < np.inf
+            and (wanted is None or wanted[0])
+        ):
+            direction = self._step_on_surrogate(theta, point, direction, float(decrement[0]))
+        return direction, np.abs(decrement)
+
+    def _step_on_surrogate(
+        self, theta: Array, point: Point, direction: Array, decrement: float
+    ) -> Array:
+        distance = decrement**0.5
+        surrogate = self.target.surrogate(theta, point) if distance > 30 * self.tolerance else None
+        if surrogate is None:
+            return direction
+        tolerance = max(0.003 * min(distance, 10), self.tolerance)
+        roots = _Climb(surrogate, theta, self.fixed, tolerance, point.solve).run(12)
+        step = roots.theta - theta
+        if not np.vecdot(step, point.gradient)[0] > 0.2 * decrement:
+            return direction
+        self.secants.clear()
+        return step
+
+
+def _corrected(solve: Function, gradient: Array, secants: list[_Secant]) -> Array:
+    """Apply the L-BFGS update of `solve` to a gradient."""
+    weights = []
+    for step, change, reciprocal in reversed(secants):
+        weights.append(reciprocal * np.vecdot(step, gradient, keepdims=True))
+        gradient = gradient - weights[-1] * change
+    direction = solve(gradient)
+    for step, change, reciprocal in secants:
+        direction = direction + step * (
+            weights.pop() - reciprocal * np.vecdot(change, direction, keepdims=True)
+        )
+    return direction
+
+
+def constrained(solve: Function, fixed: Array) -> Function:
+    """Restrict scoring steps to those that leave `fixed` . theta unchanged."""
+    correct = projector(solve, fixed)
+
+    def solve_within(gradient: Array) -> Array:
+        step = solve(gradient)
+        return step - correct(np.vecdot(fixed, step[:, None, :]))
+
+    return solve_within
+
+
+def projector(solve: Function, fixed: Array) -> Function:
+    """Return the map from changes of `fixed` . theta to the shortest steps that make them.
+
+    Rows of zeros in `fixed` constrain nothing.
+    """
+    count = fixed.shape[1]
+    reach = np.stack([solve(fixed[:, j]) for j in range(count)], axis=1)
+    crossed = fixed @ reach.mT
+    if count == 1:
+        steps = reach / np.where(crossed == 0, 1, crossed)
+    else:
+        crossed = linalg.add_curvature(crossed, 1.0 * (linalg.diagonal(crossed) == 0))
+        steps = linalg.invert(crossed) @ reach
+    return lambda changes: (changes[:, None, :] @ steps)[:, 0]
+
+
+def _pressed(theta: Array, gradient: Array, bounds: Box, fixed: Array | None) -> Array:
+    """Flag the free coordinates that sit on a bound and would go beyond it."""
+    pressed = ((theta <= bounds.lower) & (gradient < 0)) | (
+        (theta >= bounds.upper) & (gradient > 0)
+    )
+    return pressed if fixed is None else pressed & ~(fixed != 0).any(axis=1)
+
+
+def _stop_at_bounds(theta: Array, step: Array, bounds: Box) -> Array:
+    """Step as far as the first bound in the way, and land on it exactly."""
+    edge = np.where(step < 0, bounds.lower, bounds.upper)
+    share = (edge - theta) / step
+    share = np.where(share > 0, share, np.inf)
+    nearest = np.minimum(share.min(axis=1, keepdims=True), 1)
+    return np.clip(np.where(share <= nearest, edge, theta + nearest * step), *bounds)

@@ -1,0 +1,1 @@
+"""Likelihoods, evaluated at a stack of parameter vectors. Arrays only."""

@@ -1,0 +1,53 @@
+"""A well-conditioned basis for a design, and the columns that have none of their own."""
+
+import numpy as np
+
+from bayeff.likelihood.designs import Design
+from bayeff.numerics import linalg
+from bayeff.numerics.arrays import Array, blocks, quietly
+
+_ALIASED = 1e-12
+
+
+@quietly
+def well_conditioned(design: Design, used: Array) -> bool:
+    """Say whether the design can be used as it is. Cholesky factors do not mind its columns' scales."""
+    gram = design.whole_gram(used)
+    sizes = linalg.diagonal(gram)
+    unexplained = linalg.diagonal(linalg.cholesky(gram)) ** 2 / sizes
+    return bool(unexplained.min() > 1e-5 and sizes.min() > 1e-120 and sizes.max() < 1e120)
+
+
+@quietly
+def orthonormalise(columns: Array, used: Array) -> tuple[Array, dict[int, Array]]:
+    """Return T such that X T is orthonormal over the `used` rows, without X's aliased columns.
+
+    Each of those is returned with the columns that it is a combination of. The factorisation is of
+    X itself, since X'X cannot tell a timestamp from a constant.
+    """
+    size = len(columns)
+    scales = np.maximum(columns.max(axis=1), -columns.min(axis=1))
+    scales[scales == 0] = 1
+    reduced = np.empty((0, size))
+    for block in blocks(columns.shape[1], max(2000, 4 * size)):
+        reduced = np.linalg.qr(np.vstack([reduced, columns[:, block].T[used[block]] / scales]), "r")
+    lengths = np.linalg.norm(reduced, axis=0)
+    lengths[lengths == 0] = 1
+    reduced /= lengths
+
+    # Gram-Schmidt in the columns' order, so that of two alike the later one is named.
+    axes, transform = np.zeros((size, len(reduced))), np.zeros((size, size))
+    aliased = {}
+    for j, rest in enumerate(reduced.T):
+        recipe = np.eye(1, size, j)[0]
+        for _ in range(2):
+            overlap = axes[:j] @ rest
+            rest, recipe = rest - overlap @ axes[:j], recipe - overlap @ transform[:j]
+        length = np.linalg.norm(rest)
+        if length > _ALIASED * np.linalg.norm(recipe):
+            axes[j], transform[j] = rest / length, recipe / length
+        else:
+            aliased[j] = np.flatnonzero(np.abs(recipe[:j]) > 1e-7)
+    kept = np.array([j not in aliased for j in range(size)])
+    basis = (transform / (lengths * scales) * np.sqrt(used.sum())).T
+    return basis[np.ix_(kept, kept)], aliased

@@ -1,0 +1,233 @@
+"""The likelihood of a generalised linear model."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bayeff.errors import DataError
+from bayeff.likelihood.base import Evaluation, Likelihood
+from bayeff.likelihood.designs import Design, SparseDesign
+from bayeff.likelihood.families import Family, Rows
+from bayeff.numerics import linalg
+from bayeff.numerics.arrays import Array, Function
+
+_MATRIX_FREE_SIZE = 300
+
+
+class GLMLikelihood(Likelihood):
+    """Independent rows whose means depend on X theta + offset.
+
+    `basis` turns the working coordinates into the user's coefficients, in which the median
+    adjustment is defined. `gauge` names one of a set of coordinates of which the rows see only
+    differences; the information is made invertible there, which changes no contrast.
+    """
+
+    linear = True
+
+    def __init__(
+        self,
+        design: Design,
+        family: Family,
+        y: Array,
+        weights: Array,
+        offset: Array | None = None,
+        basis: Array | None = None,
+        gauge: int | None = None,
+    ) -> None:
+        self.design, self.family, self.offset = design, family, offset
+        self.y, self.weights = np.atleast_2d(y, weights)
+        self.basis, self.gauge = basis, gauge
+        self.size = design.shape[1]
+        self.canonical, self.concave = family.canonical, family.concave
+        self.has_walls = family.positive_predictor
+        self.matrix_free = (
+            isinstance(design, SparseDesign) and self.size > _MATRIX_FREE_SIZE and gauge is not None
+        )
+
+    def evaluate(
+        self, theta: Array, score: bool = False, information: bool = False, loglike: bool = True
+    ) -> "GLMEvaluation":
+        return GLMEvaluation(self, theta, score, information, loglike)
+
+    def rows(self, theta: Array, part: slice = slice(None), design: Design | None = None) -> Rows:
+        """Return the family's terms for all rows, or for one of the design's parts."""
+        eta = (design or self.design).predict(theta)
+        if self.offset is not None:
+            eta += self.offset[part]
+        return self.family.rows(eta, self.y[:, part], self.weights[:, part])
+
+    def pointwise(self, theta: Array) -> Array:
+        return self.rows(theta).loglike()
+
+    def cost(self, information: bool) -> float:
+        factorising = information * (100 * self.size + 2 * self.size**2 + self.size**3 / 60)
+        return self.design.shape[0] * self.family.cost + self.design.cost(information) + factorising
+
+    @property
+    def stack_size(self) -> int:
+        rows = self.design.parts[0][1].shape[0]
+        in_cache = max(2**15 // rows, min(64, 2**19 // rows))
+        return max(1, min(in_cache, 2**22 // self.size**2))
+
+    def start(self) -> Array:
+        if self.offset is None and self.family.zero_is_neutral:
+            return np.zeros((self.problems, self.size))
+        # Least squares on the link's scale, as one step of iteratively reweighted least squares.
+        used = self.weights > 0
+        eta = self.family.predictor(self.y, np.where(used, self.weights, 1))
+        weight = self.family.rows(eta, self.y, self.weights).weight()
+        gram = sum(design.gram(weight[:, part]) for part, design in self.design.parts)
+        ridge = 1e-10 * linalg.diagonal(gram) + 1e-300
+        inverse = linalg.invert(linalg.add_curvature(gram, ridge))
+        wanted = eta if self.offset is None else eta - self.offset
+        theta = linalg.apply(inverse, self.design.project(weight * wanted))
+        return self._with_positive_predictor(theta, eta) if self.has_walls else theta
+
+    def _with_positive_predictor(self, theta: Array, eta: Array) -> Array:
+        """Replace starts that give some row a negative mean by one that gives none."""
+        from scipy.optimize import linprog
+
+        outside = ~np.isfinite(self.evaluate(theta).loglike)
+        if not outside.any():
+            return theta
+        rows, size = self.design.shape
+        offset = np.zeros(rows) if self.offset is None else self.offset
+        matrix = self.design.predict(np.eye(size)).T
+        scales = np.abs(matrix).max(axis=0)
+        # The smallest predictor is raised as far as it will go, up to the typical one.
+        solution = linprog(
+            np.append(np.zeros(size), -1),
+            A_ub=np.column_stack([-matrix / scales, np.ones(rows)]),
+            b_ub=offset / eta.mean(),
+            bounds=[(None, None)] * size + [(None, 1)],
+        )
+        if not solution.success or solution.x[-1] <= 0:
+            raise DataError(
+                "No coefficients give every row a positive mean under this link. "
+                'Add an intercept, or use link="log".'
+            )
+        return np.where(outside[:, None], solution.x[:-1] / scales * eta.mean(), theta)
+
+    def runs_away(self, theta: Array, step: Array) -> Array:
+        moved = np.abs(self.design.predict(step)) * (self.weights > 0)
+        return (moved.max(axis=-1) > 1e-3) & (not self.has_walls)
+
+    def with_pseudo_counts(self, evaluation: Evaluation, power: float) -> Self | None:
+        assert isinstance(evaluation, GLMEvaluation)
+        data = self.family.with_pseudo_counts(self.y, self.weights, power * evaluation.leverage)
+        return None if data is None else self.with_data(*data)
+
+    def select(self, rows: Array | slice) -> "GLMLikelihood":
+        """Return the likelihood of some rows."""
+        y, weights = (np.ascontiguousarray(a[:, rows]) for a in (self.y, self.weights))
+        offset = None if self.offset is None else self.offset[rows]
+        design = self.design.select(rows)
+        return GLMLikelihood(design, self.family, y, weights, offset, self.basis, self.gauge)
+
+
+class GLMEvaluation(Evaluation):
+    """One pass over the rows for the likelihood, and a second for a prior's gradient."""
+
+    def __init__(
+        self, likelihood: GLMLikelihood, theta: Array, score: bool, information: bool, loglike: bool
+    ) -> None:
+        self._likelihood, self.theta = likelihood, theta
+        parts = likelihood.design.parts
+        self._kept: tuple[Rows, Array | None] | None = None
+        for number, (part, design) in enumerate(parts):
+            rows = likelihood.rows(theta, part, design)
+            weight = rows.weight() if information else None
+            if loglike:
+                total = rows.loglike().sum(axis=-1)
+                self.loglike = self.loglike + total if number else total
+            if score:
+                share = design.project(rows.residual())
+                self.score = self.score + share if number else share
+            if weight is not None:
+                gram = design.gram(weight)
+                self.information = self.information + gram if number else gram
+        if len(parts) == 1:
+            self._kept = rows, weight
+
+    def _parts(self) -> Iterable[tuple[slice, Design, Rows, Array]]:
+        """Go through the rows again. Those of a large design are worked out anew, to save memory."""
+        for part, design in self._likelihood.design.parts:
+            rows, weight = self._kept or (self._likelihood.rows(self.theta, part, design), None)
+            yield part, design, rows, rows.weight() if weight is None else weight
+
+    @cached_property
+    def cholesky(self) -> Array:
+        information, gauge = self.information, self._likelihood.gauge
+        if gauge is not None:
+            information = information.copy()
+            information[:, gauge, gauge] += 1
+        return linalg.cholesky(information)
+
+    @cached_property
+    def _leverage_and_sums(self) -> tuple[Array, Array, Array]:
+        """The leverages h, and the sums over rows of h * bend * x and h * skew * x."""
+        leverage = np.empty((len(self.theta), self._likelihood.design.shape[0]))
+        bend = skew = np.zeros(())
+        canonical = self._likelihood.canonical
+        for part, design, rows, weight in self._parts():
+            variances = design.variances(self.whitener, self.covariance)
+            share = np.multiply(weight, variances, out=leverage[:, part])
+            bend = bend + design.project(share * rows.bend())
+            skew = bend if canonical else skew + design.project(share * rows.skew())
+        return leverage, bend, skew
+
+    @property
+    def leverage(self) -> Array:
+        return self._leverage_and_sums[0]
+
+    def adjustment(self, kind: str) -> Array:
+        _, bend, skew = self._leverage_and_sums
+        if kind == "jeffreys":
+            return bend - 0.5 * skew
+        return 0.5 * bend + self._median_shift if kind == "median" else 0.5 * bend
+
+    @cached_property
+    def _median_shift(self) -> Array:
+        """What median bias reduction adds to the mean's adjustment (Kenne Pagui et al. 2017)."""
+        basis = self._likelihood.basis
+        crossed = self.covariance if basis is None else basis @ self.covariance
+        variances = linalg.diagonal(crossed if basis is None else crossed @ basis.T)
+        shift = np.zeros_like(self.theta)
+        for _, design, rows, weight in self._parts():
+            factor = weight * (rows.skew() / 6 - rows.bend() / 2)
+            for j in range(shift.shape[1]):
+                reach = design.predict(crossed[:, j])
+                shift[:, j] += np.vecdot(reach * reach, reach * factor)
+        shift /= variances
+        if basis is not None:
+            shift = np.linalg.solve(basis, shift.T).T
+        return linalg.apply(self.information, shift)
+
+    def inverse_metric(self, curvature: Array | None) -> Function:
+        if hasattr(self, "information"):
+            return super().inverse_metric(curvature)
+        design = self._likelihood.design
+        assert isinstance(design, SparseDesign)
+        ((_, _, _, weight),) = self._parts()
+        ridge = np.zeros(()) if curvature is None else curvature
+        diagonal = design.gram_diagonal(weight) + ridge
+        return lambda gradient: linalg.conjugate_gradients(
+            lambda v: design.project(weight * design.predict(v)) + ridge * v, gradient, diagonal
+        )
+
+    def influence(self, least: float) -> Array | None:
+        # A second mode rests on a few outlying rows that have high leverage and an uncertain
+        # predictor. Duplicates are pooled, so that grouping the rows changes nothing.
+        leverage = self.leverage
+        uncertain = np.empty(leverage.shape, bool)
+        for part, _, _, weight in self._parts():
+            uncertain[:, part] = leverage[:, part] > 0.4 * weight
+        share = leverage * uncertain
+        if share.sum(axis=-1).max() < least:
+            return None
+        patterns = self._likelihood.design.patterns
+        if patterns.max() + 1 < len(patterns):
+            share = np.array([np.bincount(patterns, row)[patterns] for row in share])
+        return share if share.max() > least else None

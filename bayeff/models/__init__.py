@@ -1,0 +1,1 @@
+"""The models, which tie data, likelihood and prior together."""

@@ -1,0 +1,53 @@
+"""What the models of one strength x share."""
+
+from typing import Any
+
+import numpy as np
+
+from bayeff.data import frames
+from bayeff.data.columns import Column
+from bayeff.data.formula import Formula
+from bayeff.data.table import Table
+from bayeff.errors import DataError
+from bayeff.models.base import BayesianModel, Inputs
+
+
+class CurveModel(BayesianModel):
+    """A model whose formula has one numeric variable on its right side."""
+
+    _needs_x = True
+
+    @classmethod
+    def _formula_arguments(cls, formula: Formula) -> dict[str, Any]:
+        x = [formula.evaluate(code) for code in formula.factors]
+        if (
+            len(x) > 1
+            or (cls._needs_x and not x)
+            or not all(isinstance(column, Column) for column in x)
+        ):
+            raise DataError(
+                f"{cls.__name__} takes one numeric variable, as in 'found ~ strength', not "
+                f"{formula.text!r}. For several, use LogisticGLM; for groups, fit_groups."
+            )
+        return {"endog": formula.endog(), "x": x[0] if x else None}
+
+    @property
+    def _x_name(self) -> str:
+        return str(self._table.columns["x"].name)
+
+    def _inputs_from_formula(self, formula: Formula, table: Table) -> Inputs:
+        if not formula.factors:
+            return {"x": np.zeros(len(table))}
+        return self._checked_inputs(formula.evaluate(formula.factors[0], table).numbers())  # type: ignore[union-attr]
+
+    def _inputs_from_arrays(self, new: Any, options: dict[str, Any]) -> tuple[Inputs, Table]:
+        if frames.is_frame(new):
+            names = frames.column_names(new)
+            if len(names) > 1 and self._x_name not in names:
+                raise DataError(f"The new data have no column {self._x_name}.")
+            new = frames.select(new, names if len(names) == 1 else [self._x_name])
+        table = Table({"x": new}, "drop")
+        return self._checked_inputs(table.columns["x"].numbers()), table
+
+    def _checked_inputs(self, x: Any) -> Inputs:
+        return {"x": x}

@@ -1,0 +1,66 @@
+"""A model's prior as a distribution in its own right."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeff.errors import ImproperPosteriorError
+from bayeff.inference.fit import Fit
+from bayeff.inference.propriety import proper_parameters
+from bayeff.inference.target import Target
+from bayeff.likelihood.base import Evaluation, Likelihood
+from bayeff.numerics.arrays import Array, quietly
+from bayeff.sampling import choice
+from bayeff.sampling.density import Density
+from bayeff.sampling.grid import Grid
+
+if TYPE_CHECKING:
+    from bayeff.models.base import BayesianModel
+
+
+class _NoOutcomes(Likelihood):
+    """The information of a likelihood, from which a prior may be derived, without its outcomes."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._likelihood = likelihood
+        self.size, self.y, self.weights = likelihood.size, likelihood.y, likelihood.weights
+
+    def evaluate(
+        self, theta: Array, score: bool = False, information: bool = False, loglike: bool = True
+    ) -> Evaluation:
+        at = self._likelihood.evaluate(theta, score, information)
+        at.loglike, at.score = np.where(np.isnan(at.loglike), np.nan, 0.0), np.zeros_like(theta)
+        return at
+
+    def pointwise(self, theta: Array) -> Array:
+        return np.zeros((len(theta), self.y.shape[1]))
+
+    def start(self) -> Array:
+        return self._likelihood.start()
+
+    def cost(self, information: bool) -> float:
+        return self._likelihood.cost(information)
+
+    @property
+    def stack_size(self) -> int:
+        return self._likelihood.stack_size
+
+
+@quietly
+def prior_points(model: "BayesianModel", fit: Fit) -> Array:
+    """Return parameters of equal weight that stand for the prior. `fit` gives a place to start."""
+    posterior = model._density(fit)
+    target: Target = posterior.target
+    if not (
+        target.derived
+        or proper_parameters(target).all()
+        or any(t.covers is not None and not t.proper for t in target.terms)
+    ):
+        raise ImproperPosteriorError(
+            f"{model.prior!r} is improper, so it has no percentiles of its own."
+        )
+    density: Density = posterior.of(target.with_likelihood(_NoOutcomes(target.likelihood)))
+    if density.size <= 2:
+        return model._to_params(Grid(density, tolerance=0.01, least_nodes=129).nodes())
+    draws = choice.sample(density, model._to_params, "auto", 4000, np.random.default_rng(0))
+    return draws.chains.reshape(-1, density.size)

@@ -1,0 +1,1 @@
+"""Array tools that work on a whole stack of problems at once."""

@@ -1,0 +1,1 @@
+"""Priors. Each kind turns itself into terms of a model's log-posterior."""

@@ -1,0 +1,1 @@
+"""Tables, plots and reports. Matplotlib and Jinja2 are imported on first use."""

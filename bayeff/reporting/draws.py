@@ -1,0 +1,129 @@
+"""Plots of a posterior's draws."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeff.errors import check_count
+from bayeff.numerics.arrays import Array
+from bayeff.reporting import style
+from bayeff.reporting.escaping import label
+
+if TYPE_CHECKING:
+    from bayeff.results.base import BayesianResults
+    from bayeff.results.posterior import Posterior
+
+_MOST_PANELS = 9
+
+
+def _panel_each(
+    posterior: "Posterior", params: Any, ax: Any
+) -> tuple[Any, list[tuple[Any, int, str]]]:
+    names = posterior._index
+    places = style.chosen(names, params, _MOST_PANELS)
+    figure, axes = style.panels(ax, len(places))
+    style.say_if_cut(axes[0], len(places), len(names), params)
+    return figure, [(panel, j, label(names[j])) for panel, j in zip(axes, places, strict=True)]
+
+
+def _body(values: Array) -> tuple[float, float]:
+    """Return a range that shows the bulk of the draws, however long their tails."""
+    low, first, third, high = np.quantile(values, [0.001, 0.25, 0.75, 0.999])
+    return max(low, first - 6 * (third - first)), min(high, third + 6 * (third - first))
+
+
+def _histogram(ax: Any, values: Array) -> None:
+    counts, edges = np.histogram(values, 40, _body(values))
+    ax.stairs(
+        counts / (len(values) * np.diff(edges)), edges, fill=True, color=style.BLUE, alpha=0.4
+    )
+    ax.set_yticks([])
+    ax.spines["left"].set_visible(False)
+
+
+def marginals(results: "BayesianResults", params: Any, ax: Any) -> Any:
+    """Draw histograms, each with the 95% interval and the estimate."""
+    posterior = results.posterior
+    figure, panels = _panel_each(posterior, params, ax)
+    limits = posterior.interval().to_numpy()
+    for panel, j, name in panels:
+        _histogram(panel, posterior._points[:, j])
+        span = panel.get_xlim()
+        panel.plot(
+            limits[j],
+            [0, 0],
+            color=style.INK,
+            linewidth=5,
+            solid_capstyle="butt",
+            label="95% interval",
+        )
+        panel.axvline(
+            results._params[j],
+            color=style.ORANGE,
+            linewidth=1.4,
+            label="MAP" if results._fit_is_estimate else "median",
+        )
+        panel.set(xlabel=name, xlim=span)
+    style.legend(panels[0][0], fontsize=8, handlelength=1)
+    return figure
+
+
+def pairs(results: "BayesianResults", params: Any, ax: Any) -> Any:
+    """Draw a corner plot."""
+    names, draws = results.model._index, results.posterior._draws
+    places = style.chosen(names, params, 5)
+    count = len(places)
+    figure, axes = style.panels(ax, count**2, count, (max(1.6, 4 / count),) * 2)
+    shown = draws[:: max(1, len(draws) // 2000)]
+    for number, panel in enumerate(axes):
+        row, column = divmod(number, count)
+        i, j = places[row], places[column]
+        if column > row:
+            panel.set_axis_off()
+            continue
+        if row == column:
+            _histogram(panel, draws[:, j])
+        else:
+            panel.plot(
+                shown[:, j],
+                shown[:, i],
+                ".",
+                color=style.BLUE,
+                alpha=0.25,
+                markersize=2,
+                rasterized=True,
+            )
+            panel.plot(
+                results._params[j], results._params[i], "+", color=style.ORANGE, markersize=9
+            )
+            panel.set(ylim=_body(draws[:, i]), ylabel=label(names[i]) * (column == 0))
+        panel.set(xlim=_body(draws[:, j]), xlabel=label(names[j]) * (row == count - 1))
+        panel.tick_params(labelbottom=row == count - 1, labelleft=column == 0)
+    style.say_if_cut(axes[0], count, len(names), params)
+    return figure
+
+
+def traces(posterior: "Posterior", params: Any, ax: Any) -> Any:
+    """Draw the first four chains."""
+    figure, panels = _panel_each(posterior, params, ax)
+    chains = posterior._chains[:4]
+    steps = np.arange(0, chains.shape[1], max(1, chains.shape[1] // 500))
+    for panel, j, name in panels:
+        for chain, color in zip(chains, style.COLORS, strict=False):
+            panel.plot(steps, chain[steps, j], color=color, linewidth=0.5, alpha=0.7)
+        panel.set(xlabel="Draw", ylabel=name)
+    return figure
+
+
+def autocorrelations(posterior: "Posterior", params: Any, lags: int, ax: Any) -> Any:
+    """Draw the autocorrelation, averaged over the chains."""
+    from arviz_stats.base import array_stats
+
+    check_count("lags", lags)
+    figure, panels = _panel_each(posterior, params, ax)
+    for panel, j, name in panels:
+        values = array_stats.autocorr(posterior._chains[..., j]).mean(axis=0)[: lags + 1]
+        panel.vlines(range(len(values)), 0, values, color=style.BLUE)
+        panel.axhline(0, color=style.GREY, linewidth=0.8)
+        panel.set(xlabel="Lag", ylabel=name, ylim=(min(-0.1, values.min() - 0.05), 1.02))
+    return figure

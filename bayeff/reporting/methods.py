@@ -1,0 +1,75 @@
+"""A paragraph for a paper's methods, true of one fit."""
+
+from typing import TYPE_CHECKING
+
+import bayeff
+from bayeff.priors.base import Prior
+from bayeff.priors.derived import BRPrior, FlatPrior, JeffreysPrior
+from bayeff.priors.ignorance import IgnorancePrior
+from bayeff.results.posterior import Posterior
+
+if TYPE_CHECKING:
+    from bayeff.results.base import BayesianResults
+
+_SAMPLERS = {
+    "independence": "an independence Metropolis-Hastings sampler",
+    "hmc": "Hamiltonian Monte Carlo",
+}
+
+
+def _prior(prior: Prior) -> str:
+    match prior:
+        case BRPrior(kind="mean"):
+            return "the bias-reduction prior (Ruli, Ventura and Sartori 2019), which is defined by Firth's (1993) adjustment to the score"
+        case BRPrior():
+            return "the median bias-reduction prior, which is defined by the adjustment to the score of Kenne Pagui, Salvan and Sartori (2017)"
+        case JeffreysPrior(power=0.5):
+            return "Jeffreys' prior"
+        case FlatPrior():
+            return "a flat prior"
+        case IgnorancePrior():
+            return f"the ignorance prior of Whelan (2015), {prior!r}"
+    return f"the prior {prior!r}"
+
+
+def _posterior(posterior: Posterior) -> str:
+    if posterior.method == "exact":
+        return "the posterior, a Beta distribution, in closed form"
+    if posterior.method == "grid":
+        return "the posterior, by numerical quadrature"
+    if posterior.method == "laplace":
+        return (
+            "a Laplace approximation to the posterior, which was checked against the exact density"
+        )
+    found = posterior.diagnostics
+    return (
+        f"{posterior._count:,} posterior draws in {len(posterior._chains)} chains, by "
+        f"{_SAMPLERS.get(posterior.method, posterior.method)} (smallest effective sample size "
+        f"{found[['ess_bulk', 'ess_tail']].min().min():,.0f}, largest R-hat {found['r_hat'].max():.3f})"
+    )
+
+
+def methods_paragraph(results: "BayesianResults", alpha: float, posterior: Posterior | None) -> str:
+    """Describe the model, the prior, the estimates and the intervals."""
+    model, level = results.model, f"{100 * (1 - alpha):g}%"
+    sentences = [
+        f"We fitted {model._description()} to {model.nobs:,} row{'s' * (model.nobs != 1)}, with {_prior(model.prior)}.",
+        f"Point estimates are posterior {'modes' if results._fit_is_estimate else 'medians, as the mode is not informative here'}.",
+    ]
+    if posterior is not None:
+        sentences.append(
+            f"Intervals are central {level} credible intervals from {_posterior(posterior)}."
+        )
+        if posterior.path_dependence:
+            sentences.append(
+                "The prior's density was obtained by integrating its gradient along the ray from the mode."
+            )
+    elif results._has_intervals:
+        sentences.append(f"The posterior is improper, so intervals are {level} Wald intervals.")
+    if posterior is not None and results._testable.any():
+        sentences.append(f"P-values are from the {results._test_name.lower()}.")
+    if results._has_intervals and results.separation.any():
+        sentences.append(
+            "The data are separated, so some maximum-likelihood estimates are infinite."
+        )
+    return " ".join([*sentences, f"The analysis used bayeff {bayeff.__version__}."])

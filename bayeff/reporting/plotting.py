@@ -1,0 +1,66 @@
+"""The plotting methods of every result. Each takes ``ax=None``, and returns its figure."""
+
+from typing import Any
+
+
+class Plots:
+    """Plots of a fit.
+
+    `params` names the parameters to draw. A plot with several panels divides the space of one
+    `ax` among them, or takes a sequence of axes.
+    """
+
+    def plot_forest(
+        self: Any,
+        params: Any = None,
+        alpha: float = 0.05,
+        method: str = "posterior",
+        ax: Any = None,
+    ) -> Any:
+        """Draw the estimates with their intervals, chosen as in `conf_int`."""
+        from bayeff.reporting import estimates
+
+        frame = (
+            self.conf_int(alpha, method)
+            .set_axis(["lower", "upper"], axis=1)
+            .assign(estimate=self.params)
+        )
+        return estimates.forest({"": frame}, params, alpha, ax)
+
+    def plot_posterior(self: Any, params: Any = None, ax: Any = None) -> Any:
+        """Draw each parameter's marginal posterior, with its 95% interval and the MAP."""
+        from bayeff.reporting import draws
+
+        return draws.marginals(self, params, ax)
+
+    def plot_pairs(self: Any, params: Any = None, ax: Any = None) -> Any:
+        """Draw the posterior's draws for each pair of parameters."""
+        from bayeff.reporting import draws
+
+        return draws.pairs(self, params, ax)
+
+    def plot_trace(self: Any, params: Any = None, posterior: Any = None, ax: Any = None) -> Any:
+        """Draw the chains of the default posterior, or of one from `sample`."""
+        from bayeff.reporting import draws
+
+        return draws.traces(posterior or self.posterior, params, ax)
+
+    def plot_autocorrelation(
+        self: Any, params: Any = None, posterior: Any = None, lags: int = 40, ax: Any = None
+    ) -> Any:
+        """Draw the chains' autocorrelations, for the default posterior or one from `sample`."""
+        from bayeff.reporting import draws
+
+        return draws.autocorrelations(posterior or self.posterior, params, lags, ax)
+
+    def plot_profile(self: Any, params: Any = None, alpha: float = 0.05, ax: Any = None) -> Any:
+        """Draw each parameter's profile against the cut-off, beside Wald's parabola."""
+        from bayeff.reporting import checks
+
+        return checks.profiles(self, params, alpha, ax)
+
+    def plot_predictive(self: Any, ax: Any = None) -> Any:
+        """Draw a posterior predictive check: the data against simulated data, in bins of the fit."""
+        from bayeff.reporting import checks
+
+        return checks.binned(self, ax)

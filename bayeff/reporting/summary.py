@@ -1,0 +1,276 @@
+"""A summary and its tables, in text, HTML, LaTeX, Markdown and CSV."""
+
+import csv
+import html
+import io
+import textwrap
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeff.reporting import escaping
+
+WIDTH = 100
+_COUNTS = ("successes", "trials", "wins", "games", "rank", "df", "ESS bulk", "ESS tail")
+
+
+def number(value: float) -> str:
+    """Write a number with at least four significant digits, whatever its size."""
+    size = abs(value)
+    if np.isnan(value):
+        return ""
+    if size == 0 or 0.1 <= size < 1e3:
+        return f"{value:.4f}"
+    if 1e3 <= size < 1e7:
+        return f"{value:.2f}"
+    return f"{value:#.4g}" if 1e-3 <= size < 0.1 else f"{value:.3e}"
+
+
+def interval_headings(alpha: float) -> tuple[str, str]:
+    """Return the headings of a central interval's limits, as statsmodels writes them."""
+    return f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
+
+
+def _cell(value: Any, heading: str) -> str:
+    if isinstance(value, str):
+        return value
+    if heading in _COUNTS:
+        return f"{value:.0f}" if value % 1 == 0 or heading.startswith("ESS") else f"{value:.1f}"
+    return number(value)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A frame to print. Beyond `most` rows only the top and the bottom are shown, and it says so."""
+
+    frame: pd.DataFrame
+    title: str = ""
+    most: int | None = None
+
+    @property
+    def labels(self) -> int:
+        """How many columns hold the rows' labels."""
+        return int(self.frame.index.nlevels)
+
+    @property
+    def _cut(self) -> bool:
+        return self.most is not None and len(self.frame) > self.most
+
+    @cached_property
+    def caption(self) -> str:
+        if not self._cut or self.most is None:
+            return self.title
+        shown = f"top and bottom {self.most // 2} of {len(self.frame):,} rows"
+        return f"{self.title} ({shown})" if self.title else shown.capitalize()
+
+    @cached_property
+    def rows(self) -> list[list[str]]:
+        """The headings, and then the rows, as text."""
+        frame, half = self.frame, (self.most or 0) // 2
+        if self._cut:
+            frame = frame.iloc[np.r_[:half, -half:0]]
+        headings = list(map(str, frame.columns))
+        rows = [[str(name or "") for name in frame.index.names] + headings]
+        for index, values in zip(
+            frame.index, frame.itertuples(index=False, name=None), strict=True
+        ):
+            labels = index if self.labels > 1 else [index]
+            rows.append([*map(escaping.one_line, labels), *map(_cell, values, headings)])
+        if self._cut:
+            rows.insert(half + 1, ["..."] + [""] * (len(rows[0]) - 1))
+        return rows
+
+    def lines(self, width: int) -> list[str]:
+        """Lay the table out. A label too long for its line gets a line of its own, and is never cut."""
+        sizes = self._sizes
+        names = ["  ".join(map(str.ljust, row[: self.labels], sizes)).rstrip() for row in self.rows]
+        values = [
+            "".join(
+                cell.rjust(size + 2)
+                for cell, size in zip(row[self.labels :], sizes[self.labels :], strict=True)
+            )
+            for row in self.rows
+        ]
+        room, lines = width - len(values[0]), []
+        for row, name, line in zip(self.rows, names, values, strict=True):
+            if len(name) > room:
+                lines.append("  ".join(row[: self.labels]))
+            lines.append((name.ljust(room) if len(name) <= room else " " * room) + line)
+        heading = 1 + (len(names[0]) > room)
+        return [line.rstrip() for line in (*lines[:heading], "-" * width, *lines[heading:])]
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return [max(map(len, column)) for column in zip(*self.rows, strict=True)]
+
+    @property
+    def width(self) -> int:
+        return sum(self._sizes) + 2 * len(self._sizes) - 2
+
+    def as_html(self) -> str:
+        def row(cells: list[str], tag: str) -> str:
+            labels = (
+                f'<th style="text-align: left">{html.escape(cell)}</th>'
+                for cell in cells[: self.labels]
+            )
+            return f"<tr>{''.join(labels)}{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells[self.labels :])}</tr>"
+
+        caption = f"<caption>{html.escape(self.caption)}</caption>" if self.caption else ""
+        body = "\n".join(row(cells, "td") for cells in self.rows[1:])
+        return f'<table class="simpletable">{caption}\n<thead>{row(self.rows[0], "th")}</thead>\n<tbody>\n{body}\n</tbody></table>'
+
+    def as_latex(self, environment: str = "tabular") -> str:
+        heading, *body = (" & ".join(map(escaping.latex, row)) + r" \\" for row in self.rows)
+        count = len(self.rows[0])
+        caption = [
+            rf"\multicolumn{{{count}}}{{l}}{{\textbf{{{escaping.latex(self.caption)}}}}} \\"
+        ] * bool(self.caption)
+        columns = "l" * self.labels + "r" * (count - self.labels)
+        rules = [r"\hline", heading, r"\hline", *body, r"\hline"]
+        return "\n".join(
+            [rf"\begin{{{environment}}}{{{columns}}}", *caption, *rules, rf"\end{{{environment}}}"]
+        )
+
+    def as_markdown(self) -> str:
+        heading, *body = (f"| {' | '.join(map(escaping.markdown, row))} |" for row in self.rows)
+        rule = "|" + ":--|" * self.labels + "--:|" * (len(self.rows[0]) - self.labels)
+        return "\n".join(
+            [
+                *[f"**{escaping.markdown(self.caption)}**\n"] * bool(self.caption),
+                heading,
+                rule,
+                *body,
+            ]
+        )
+
+
+@dataclass(repr=False)
+class Summary:
+    """Facts, tables and notes, in the manner of statsmodels' summaries.
+
+    It prints as text and shows as HTML in a notebook. Text from the data stays text in every format.
+    """
+
+    title: str
+    facts: list[tuple[str, str]]
+    tables: list[Table]
+    notes: list[str]
+
+    def as_text(self) -> str:
+        """Return the summary as text of at most 100 columns, unless one name is longer than that."""
+        width = min(WIDTH, max([88, *(table.width for table in self.tables)]))
+        lines = [self.title.center(width).rstrip(), "=" * width, *self._fact_lines(width)]
+        for table in self.tables:
+            lines += ["=" * width, *[table.caption] * bool(table.caption), *table.lines(width)]
+        lines.append("=" * width)
+        for count, note in enumerate(self.notes, start=1):
+            lines += _wrap(f"[{count}] {note}", width, 4)
+        return "\n".join(lines)
+
+    def _fact_lines(self, width: int) -> list[str]:
+        """Set short facts two to a line."""
+        indent, half = max((len(name) for name, _ in self.facts), default=0) + 2, width // 2
+        lines: list[str] = []
+        waiting = False
+        for name, value in self.facts:
+            text = f"{name}:".ljust(indent) + escaping.one_line(value)
+            short = len(text) <= half - 2
+            if short and waiting:
+                lines[-1] = lines[-1].ljust(half) + text
+            else:
+                lines += _wrap(text, width, indent)
+            waiting = short and not waiting
+        return lines
+
+    def as_html(self) -> str:
+        """Return the summary as HTML."""
+        facts = "\n".join(
+            f'<tr><th style="text-align: left">{html.escape(name)}</th><td style="text-align: left">{html.escape(value)}</td></tr>'
+            for name, value in self.facts
+        )
+        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        head = f'<table class="simpletable"><caption>{html.escape(self.title)}</caption>\n{facts}\n</table>'
+        parts = [
+            head,
+            *(table.as_html() for table in self.tables),
+            f"<ol>{notes}</ol>" if notes else "",
+        ]
+        # The classes keep a notebook from typesetting the text between two dollars.
+        return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(parts) + "\n</div>"
+
+    def as_latex(self) -> str:
+        """Return the summary as LaTeX that needs no package but ``fontenc`` with T1."""
+        facts = [
+            rf"\textbf{{{escaping.latex(name)}}} & {escaping.latex(value)} \\"
+            for name, value in self.facts
+        ]
+        head = "\n".join([r"\begin{tabular}{lp{0.7\linewidth}}", *facts, r"\end{tabular}"])
+        parts = [
+            rf"\textbf{{{escaping.latex(self.title)}}}",
+            head,
+            *(table.as_latex() for table in self.tables),
+        ]
+        return "\n\n".join(
+            [
+                r"\begin{center}",
+                "\n\n\\medskip\n".join(parts),
+                r"\end{center}",
+                *map(escaping.latex, self.notes),
+            ]
+        )
+
+    def as_markdown(self) -> str:
+        """Return the summary as Markdown."""
+        facts = "\n".join(f"- **{name}:** {escaping.markdown(value)}" for name, value in self.facts)
+        notes = "\n".join(
+            f"{count}. {escaping.markdown(note)}" for count, note in enumerate(self.notes, start=1)
+        )
+        return "\n\n".join(
+            [
+                f"**{escaping.markdown(self.title)}**",
+                facts,
+                *(table.as_markdown() for table in self.tables),
+                notes,
+            ]
+        )
+
+    def as_csv(self) -> str:
+        """Return the summary as CSV, with every row of a long table."""
+        rows: list[Any] = [[self.title], *self.facts]
+        for table in self.tables:
+            rows += [[], *[[table.title]] * bool(table.title), *Table(table.frame).rows]
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(
+            map(escaping.spreadsheet, row) for row in (*rows, [], *([note] for note in self.notes))
+        )
+        return text.getvalue()
+
+    __str__ = __repr__ = as_text
+    _repr_html_ = as_html
+
+
+def _wrap(text: str, width: int, indent: int) -> list[str]:
+    return textwrap.wrap(
+        escaping.one_line(text),
+        width,
+        subsequent_indent=" " * indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+class Printable(ABC):
+    """Something that prints, and shows in a notebook, as its summary."""
+
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()

@@ -1,0 +1,1 @@
+"""What a fit gives back: estimates, posteriors, tests, comparisons and saved state."""

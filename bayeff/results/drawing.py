@@ -1,0 +1,91 @@
+"""From a fit to its posterior, with the checks before and after sampling."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeff import limits
+from bayeff.errors import ImproperPosteriorError, listing, warn
+from bayeff.inference.propriety import heavy_direction, known_to_be_proper
+from bayeff.inference.ray import path_dependence
+from bayeff.numerics.arrays import quietly
+from bayeff.results.posterior import Posterior
+from bayeff.sampling import choice
+from bayeff.sampling.density import Density
+
+if TYPE_CHECKING:
+    from bayeff.results.base import BayesianResults
+
+_PATH_MATTERS = 0.1
+"""In posterior standard deviations."""
+
+
+@quietly
+def draw_posterior(
+    results: "BayesianResults",
+    draws: int,
+    method: str,
+    seed: int,
+    step: float | None,
+    weight: float | None,
+) -> Posterior:
+    """Sample or integrate a fit's posterior."""
+    model = results.model
+    results._require_covariance()
+    limits.check_size(
+        "The draws", draws * model.nparams, "Ask for fewer.", limits.MAX_DRAWN_NUMBERS
+    )
+    density = model._density(results._fit)
+    _refuse_improper(results, density)
+    source = choice.sample(
+        density, model._to_params, method, draws, np.random.default_rng(seed), step, weight
+    )
+    posterior = Posterior(model, source, seed)
+    if density.target.implicit and method not in ("taylor", "rao"):
+        _measure_path_dependence(posterior, density)
+    return posterior
+
+
+def _refuse_improper(results: "BayesianResults", density: Density) -> None:
+    if known_to_be_proper(density.target):
+        return
+    own = density.factor @ density.factor.T
+    axes = np.concatenate([density.factor.T, own / np.sqrt(own.diagonal())[:, None]])
+    directions, dimensions = np.concatenate([axes, -axes]), np.ones(2 * len(axes))
+    for direction, dimension in results._escape_cones():
+        length = np.linalg.norm(np.linalg.solve(density.factor, direction))
+        directions, dimensions = (
+            np.vstack([directions, direction / length]),
+            np.append(dimensions, dimension),
+        )
+    heavy = heavy_direction(density.target, density.mode, directions, dimensions, density.bounds)
+    if heavy is not None:
+        moved = (
+            np.abs(results.model._to_params.jacobian(density.mode[None])[0] @ heavy) / results.bse
+        )
+        raise ImproperPosteriorError(
+            f"Under {results.model.prior!r} the posterior is improper: it falls off too slowly in "
+            f"{listing(moved.index[moved >= 0.5 * moved.max()])} to have finite mass. The MAP and "
+            'summary(method="wald") still stand. For a posterior, use JeffreysPrior() or a proper prior.'
+        )
+
+
+def _measure_path_dependence(posterior: Posterior, density: Density) -> None:
+    shift = 0.0
+    if density.size > 1:
+        count = int(np.clip(3e8 / density.cost, 20, 300))
+        chosen = posterior._draws[
+            np.linspace(0, posterior._count - 1, min(count, posterior._count)).astype(int)
+        ]
+        shift = path_dependence(
+            density.target, density.mode, posterior._model._to_params.inverse(chosen)
+        )
+    posterior.path_dependence = shift
+    note = (
+        "The prior is implicit: its density is its gradient's integral along the ray from the MAP. "
+        f"Moving that anchor shifts a posterior mean by up to {shift:.2g} sd."
+    )
+    if shift > _PATH_MATTERS:
+        note += " The path matters here, so compare with JeffreysPrior(), which has a density of its own."
+        warn(note)
+    posterior.notes.append(note)

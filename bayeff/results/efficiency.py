@@ -1,0 +1,278 @@
+"""Results of a model of an efficiency curve."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayeff.errors import DataError, check_alpha, check_choice
+from bayeff.inference.functions import function_limits
+from bayeff.numerics.arrays import Array, in_blocks, quietly
+from bayeff.reporting.summary import Table
+from bayeff.results import summaries
+from bayeff.results.base import BayesianResults
+from bayeff.results.posterior import Posterior, column_quantiles, read_probabilities
+from bayeff.results.prediction import mean_and_interval, over_rows
+
+if TYPE_CHECKING:
+    from bayeff.models.curves import CurveModel
+
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_SUMMARY_LEVELS = (0.5, 0.9)
+
+
+def _table_over_x(
+    model: "CurveModel", points: Array, x: Any, reduce: Any, columns: Any
+) -> pd.DataFrame:
+    inputs, table = model._new_inputs(np.unique(model._inputs["x"]) if x is None else x, {})
+    index = pd.Index(table.spread(inputs["x"]), name=model._x_name)
+    return pd.DataFrame(table.spread(over_rows(model, points, inputs, reduce)), index, columns)
+
+
+def quantile_table(model: "CurveModel", points: Array, x: Any, q: Any) -> pd.DataFrame:
+    """Return the efficiency's quantiles over some parameters: a row an x, a column a q."""
+    q = read_probabilities(q, "q")
+    return _table_over_x(model, points, x, lambda values: column_quantiles(values, q), q)
+
+
+class EfficiencyResults(BayesianResults):
+    """Results of an `EfficiencyModel`, and the base of those of `Sigmoid`.
+
+    Where a method takes `x`, that is one strength or several, by default those of the trials.
+    """
+
+    model: "CurveModel"
+
+    def efficiency(self, x: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the efficiency's posterior ``mean``, ``median``, ``lower`` and ``upper`` at each x."""
+        check_alpha(alpha)
+        return _table_over_x(
+            self.model,
+            self.posterior._points,
+            x,
+            mean_and_interval(alpha),
+            ["mean", "median", "lower", "upper"],
+        )
+
+    def efficiency_quantiles(self, x: Any = None, q: Any = QUANTILES) -> pd.DataFrame:
+        """Return percentiles of the efficiency: a row for each x, and a column for each q."""
+        return quantile_table(self.model, self.posterior._points, x, q)
+
+    @quietly
+    def _at_values(self, value: Any, x: Any, measure: Any) -> pd.Series:
+        """Apply a measure of the efficiency's distribution to pairs of a value and an x."""
+        values, strengths = (
+            read_probabilities(value, "value"),
+            self.model._new_inputs(x, {})[0]["x"],
+        )
+        if len(values) != len(strengths) and 1 not in (len(values), len(strengths)):
+            raise ValueError(
+                "Give one value for several x, several values for one x, or as many of each."
+            )
+        index = (
+            pd.Index(values, name="efficiency")
+            if len(values) > len(strengths)
+            else pd.Index(strengths, name=self.model._x_name)
+        )
+        values, strengths = np.broadcast_arrays(values, strengths)
+        result = np.empty(len(values))
+        for strength in np.unique(strengths):
+            ordered = np.sort(
+                self.model._mean(self.posterior._points, {"x": np.array([strength])})[:, 0]
+            )
+            result[strengths == strength] = measure(ordered, values[strengths == strength])
+        return pd.Series(result, index)
+
+    def efficiency_cdf(self, value: Any, x: Any) -> pd.Series:
+        """Return the posterior probability that the efficiency at x is at most `value`."""
+        return self._at_values(
+            value,
+            x,
+            lambda ordered, values: np.searchsorted(ordered, values, "right") / len(ordered),
+        )
+
+    def efficiency_pdf(self, value: Any, x: Any) -> pd.Series:
+        """Return the posterior density of the efficiency at x."""
+        width = 0.1 if self.posterior.method == "grid" else 0.25
+
+        def density(ordered: Array, values: Array) -> Array:
+            # The log-odds against normal scores is nearly straight, so its slope is well estimated.
+            scores = special.ndtri((np.arange(len(ordered)) + 0.5) / len(ordered))
+            log_odds = special.logit(ordered.clip(1e-300, 1 - 1e-16))
+            score = np.interp(special.logit(values), log_odds, scores)
+            low, high = (
+                np.clip(score + side * width * (1 + score**2 / 4), scores[0], scores[-1])
+                for side in (-1, 1)
+            )
+            slope = (np.interp(high, scores, log_odds) - np.interp(low, scores, log_odds)) / (
+                high - low
+            )
+            inside = (values > ordered[0]) & (values < ordered[-1])
+            return np.where(
+                inside,
+                np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi) / (slope * values * (1 - values)),
+                0,
+            )
+
+        return self._at_values(value, x, density)
+
+    def threshold(
+        self, p: Any = 0.5, alpha: float = 0.05, method: str = "posterior", relative: bool = False
+    ) -> pd.DataFrame:
+        """Return the x at which the efficiency is p, with a two-sided interval.
+
+        A level that the curve never reaches gives inf. MIL-HDBK-1823A's a90/95 is ``upper`` at
+        ``p=0.9`` and ``alpha=0.05``, by profile under a flat prior.
+
+        Parameters
+        ----------
+        p : float or sequence of float
+        alpha : float
+        method : {"posterior", "profile"}
+        relative : bool
+            Whether p is measured from the floor to the ceiling.
+
+        Returns
+        -------
+        DataFrame
+            A row for each p: ``estimate`` (at ``params``), ``median`` (not by profile), ``lower``
+            and ``upper``.
+        """
+        check_choice("method", method, ("posterior", "profile"))
+        return self._threshold_table(
+            p, alpha, relative, self.posterior if method == "posterior" else None
+        )
+
+    @quietly
+    def _threshold_table(
+        self, p: Any, alpha: float, relative: bool, posterior: Posterior | None
+    ) -> pd.DataFrame:
+        check_alpha(alpha)
+        levels = read_probabilities(p, "p")
+        estimate = self._thresholds(self._params[None], levels, relative)[0]
+        if posterior is None:
+            rest = np.array([self._profile_threshold(level, alpha, relative) for level in levels])
+        else:
+            rest = column_quantiles(
+                self._thresholds(posterior._points, levels, relative),
+                [0.5, alpha / 2, 1 - alpha / 2],
+            )
+        values = np.column_stack([estimate, rest])
+        # Minus infinity ranks a level that is passed at every x. If all agree, it is never reached.
+        values = np.where(
+            np.isneginf(rest).all(axis=1, keepdims=True) & np.isneginf(values), np.inf, values
+        )
+        columns = (
+            ["estimate", "median", "lower", "upper"]
+            if posterior
+            else ["estimate", "lower", "upper"]
+        )
+        return pd.DataFrame(
+            np.exp(values) if self._log_axis else values, pd.Index(levels, name="p"), columns
+        )
+
+    @cached_property
+    def _log_axis(self) -> bool:
+        """Whether thresholds are sought, and plots drawn, on a logarithmic scale of x."""
+        x = self.model._inputs["x"]
+        return bool(x.min() >= 0 and x.max() > 20 * x[x > 0].min(initial=np.inf))
+
+    def _thresholds(self, params: Array, levels: Array, relative: bool) -> Array:
+        """Return the first crossing of each level, on the axis' scale, for a stack of parameters."""
+        x = self.model._inputs["x"]
+        axis = np.log(x[x > 0]) if self._log_axis else x
+        reach = np.sinh(np.linspace(-7, 7, 141))
+        grid = (axis.max() + axis.min()) / 2 + (np.ptp(axis) or 1) * 0.3 * reach
+        if self._log_axis:
+            grid = grid[np.abs(grid - np.median(grid)) < 100]
+        elif x.min() >= 0 and np.isnan(self.model._mean(self._params[None], {"x": grid[:1]})).any():
+            grid = np.append(0, grid[grid > 0])
+
+        def curve(block: Array, places: Array) -> Array:
+            return self.model._mean(block, {"x": np.exp(places) if self._log_axis else places})
+
+        ends = curve(self._params[None], np.array([axis.min(), axis.max()]))[0]
+        sign = 1 if ends[1] >= ends[0] else -1
+
+        def solve(block: Array) -> Array:
+            values, found = curve(block, grid), np.empty((len(block), len(levels)))
+            low, high = (
+                (np.nanmin(values, 1, keepdims=True), np.nanmax(values, 1, keepdims=True))
+                if relative
+                else (0, 1)
+            )
+            for k, level in enumerate(levels):
+                goal = low + level * (high - low)
+                past = sign * (values - goal) >= 0
+                after = past.argmax(axis=1)
+                left, right = grid[after - 1, None], grid[after, None]
+                for _ in range(30):
+                    middle = (left + right) / 2
+                    beyond = sign * (curve(block, middle) - goal) >= 0
+                    left, right = np.where(beyond, left, middle), np.where(beyond, middle, right)
+                found[:, k] = np.where(
+                    after > 0, right[:, 0], np.where(past[:, 0], -np.inf, np.inf)
+                )
+            return found
+
+        return in_blocks(solve, params, 4096)
+
+    def _profile_threshold(self, level: float, alpha: float, relative: bool) -> Array:
+        if relative:
+            raise ValueError(
+                'The profile of a curve of your own takes absolute levels. Use method="posterior".'
+            )
+        estimate = self._thresholds(self._params[None], np.array([level]), False)[0, 0]
+        if np.isinf(estimate):
+            raise DataError(
+                f'The fitted curve never reaches {level:g}, so there is no profile. Use method="posterior".'
+            )
+        return function_limits(
+            self._fit, lambda stack: self._thresholds(stack, np.array([level]), False)[:, 0], alpha
+        )
+
+    def _tables(self, alpha: float, method: str, posterior: Posterior | None) -> list[Table]:
+        tables = super()._tables(alpha, method, posterior)
+        if method in ("wald", "hpd") or (method == "profile" and not self._profiles_thresholds):
+            return tables
+        posterior = (posterior or self.posterior) if method == "posterior" else None
+        frame = self._threshold_table(_SUMMARY_LEVELS, alpha, False, posterior)
+        frame = frame.set_axis([f"{level:.0%} efficiency" for level in frame.index])
+        frame = summaries.headed(
+            frame if self._fit_is_estimate else frame.drop(columns="estimate"), alpha, method
+        )
+        return [
+            Table(frame, f"Thresholds in {self.model._x_name}"),
+            Table(tables[0].frame, "Parameters"),
+        ]
+
+    @property
+    def _profiles_thresholds(self) -> bool:
+        return bool(
+            np.isfinite(
+                self._thresholds(self._params[None], np.array(_SUMMARY_LEVELS), False)
+            ).all()
+        )
+
+    def plot_efficiency(self, ax: Any = None, bins: int = 8, prior: bool = False) -> Any:
+        """Draw the median efficiency with its 50% and 90% bands, and return the figure.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        bins : int
+            The most binned fractions to show for comparison; 0 for none. The fit uses no bins.
+        prior : bool
+            Whether to draw the prior's bands in place of the posterior's.
+        """
+        from bayeff.reporting import efficiency
+
+        return efficiency.curve(self, ax, bins, prior)
+
+    def _figures(self) -> dict[str, Any]:
+        return {
+            "The efficiency, with its 50% and 90% bands": self.plot_efficiency,
+            "The posterior": self.plot_posterior,
+        }

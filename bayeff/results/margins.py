@@ -1,0 +1,190 @@
+"""Marginal effects of a generalised linear model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayeff.data.columns import Column
+from bayeff.errors import DataError, check_alpha
+from bayeff.numerics.arrays import Array, in_blocks, quietly
+from bayeff.reporting.summary import Printable, Summary, Table
+from bayeff.results.posterior import column_quantiles
+from bayeff.results.summaries import headed
+
+if TYPE_CHECKING:
+    from bayeff.models.glm import GLM
+    from bayeff.results.glm import GLMResults
+
+_MOST_PREDICTIONS = 2e8
+"""Draws times rows times effects. Beyond it the draws are averaged over a sample of the rows."""
+
+_Change = tuple[str, Callable[[], tuple[Array, Array, Any]]]
+"""An effect's name, and a function that gives two designs and what to divide their difference by."""
+
+
+class MarginalEffects(Printable):
+    """Effects on the mean response, from ``results.get_margeff()``.
+
+    Attributes
+    ----------
+    margeff : Series
+        The effects at the MAP.
+    draws : DataFrame
+        Their posterior draws.
+    """
+
+    def __init__(
+        self, margeff: pd.Series, draws: pd.DataFrame, at: str, alpha: float, notes: list[str]
+    ) -> None:
+        self.margeff, self.draws, self._at, self._alpha, self._notes = (
+            margeff,
+            draws,
+            at,
+            alpha,
+            notes,
+        )
+
+    @property
+    def margeff_se(self) -> pd.Series:
+        """The posterior standard deviations."""
+        return self.draws.std()
+
+    def conf_int(self, alpha: float | None = None) -> pd.DataFrame:
+        """Return central credible intervals."""
+        alpha = self._alpha if alpha is None else alpha
+        check_alpha(alpha)
+        ends = column_quantiles(self.draws.to_numpy(), [alpha / 2, 1 - alpha / 2])
+        return pd.DataFrame(ends, self.margeff.index, ["lower", "upper"])
+
+    def summary_frame(self, alpha: float | None = None) -> pd.DataFrame:
+        """Return ``estimate``, ``mean``, ``sd``, ``lower`` and ``upper`` for each effect."""
+        return pd.DataFrame(
+            {"estimate": self.margeff, "mean": self.draws.mean(), "sd": self.margeff_se}
+        ).join(self.conf_int(alpha))
+
+    def summary(self, alpha: float | None = None) -> Summary:
+        """Return the effects as a table."""
+        alpha = self._alpha if alpha is None else alpha
+        table = Table(headed(self.summary_frame(alpha), alpha, "posterior"))
+        return Summary("Marginal effects", [("At", self._at)], [table], self._notes)
+
+
+def _step(values: Array) -> Array:
+    """Return a small change for each value, which keeps its sign for the sake of logarithms."""
+    spread = values.std() or 1
+    return 1e-5 * np.where(values == 0, spread, np.minimum(np.abs(values), spread)).clip(
+        1e-4 * spread * (values.min() <= 0)
+    )
+
+
+def _numeric_change(
+    name: str, values: Array, design: Callable[[Array], Array], dummy: bool
+) -> _Change:
+    if dummy and np.isin(values, (0, 1)).all():
+        return name, lambda: (design(np.ones(len(values))), design(np.zeros(len(values))), 1.0)
+
+    def slope() -> tuple[Array, Array, Array]:
+        # A spline is not defined beyond the range that it was fitted to.
+        step = _step(values)
+        above, below = (
+            np.minimum(values + step, values.max()),
+            np.maximum(values - step, values.min()),
+        )
+        return design(above), design(below), above - below
+
+    return name, slope
+
+
+def _changes(model: "GLM", dummy: bool) -> Iterator[_Change]:
+    formula, columns = model._formula, model._matrix.columns
+    if formula is None:
+        for j, name in enumerate(model.exog_names):
+            if j != model._matrix.intercept:
+                yield _numeric_change(
+                    name,
+                    columns[j],
+                    lambda new, j=j: np.vstack([columns[:j], new, columns[j + 1 :]]),
+                    dummy,
+                )  # type: ignore[misc]
+        return
+    for name, (column, categorical) in formula.predictors().items():
+
+        def design(values: Any, name: str = name, column: Column = column) -> Array:
+            table = formula.table.copy()
+            table.columns[name] = replace(column, values=values)
+            return formula.encode(table).columns[model._kept]
+
+        if not categorical:
+            yield _numeric_change(name, column.numbers(), design, dummy)
+            continue
+        coded = column.categories()
+        rows = np.unique(coded.codes, return_index=True)[1]
+        reference = formula.reference_level(name, coded.categories)
+
+        def at_level(
+            level: int, column: Column = column, rows: Array = rows, design: Any = design
+        ) -> Array:
+            return design(column.values[np.full(len(column), rows[level])])
+
+        for level, label in enumerate(coded.categories):
+            if level != reference:
+                yield (
+                    f"{name}[T.{label}]",
+                    lambda f=at_level, a=level, b=reference: (f(a), f(b), 1.0),
+                )  # type: ignore[misc]
+
+
+@quietly
+def marginal_effects(results: "GLMResults", at: str, dummy: bool, alpha: float) -> MarginalEffects:
+    """Average each variable's effect over the rows, at the MAP and at each draw."""
+    model, points = results.model, results.posterior._draws
+    changes = list(_changes(model, dummy))
+    if not changes:
+        raise DataError("The model has no variable whose effect could be measured.")
+    outcomes = model._outcomes
+    weights = outcomes._weighted(getattr(outcomes, "trials", np.ones(model.nobs)))
+    weights = weights / weights.sum()
+    affordable = max(500, int(_MOST_PREDICTIONS / (len(points) * len(changes))))
+    sampled = at == "overall" and model.nobs > affordable
+    rows = (
+        np.random.default_rng(0).choice(model.nobs, affordable, p=weights)
+        if sampled
+        else slice(None)
+    )
+
+    def effect(params: Array, change: tuple[Array, Array, Any], rows: Any, weights: Array) -> Array:
+        sides = [{**model._inputs, "exog": design} for design in change[:2]]
+        size = np.broadcast_to(change[2], model.nobs)
+        if at == "mean":
+            sides, size = (
+                [{k: v @ weights[:, None] for k, v in side.items()} for side in sides],
+                size @ weights,
+            )
+            weights = np.ones(1)
+        else:
+            sides, size = [{k: v[..., rows] for k, v in side.items()} for side in sides], size[rows]
+        return in_blocks(
+            lambda block: (
+                (model._mean(block, sides[0]) - model._mean(block, sides[1])) @ (weights / size)
+            ),
+            params,
+            2**17 / len(weights),
+        )
+
+    estimates, draws = {}, {}
+    for name, make in changes:
+        change, mode = make(), results._params[None]
+        estimates[name] = effect(mode, change, slice(None), weights)[0]
+        shares = np.full(affordable, 1 / affordable) if sampled else weights
+        draws[name] = (
+            effect(points, change, rows, shares)
+            + estimates[name]
+            - effect(mode, change, rows, shares)
+        )
+    notes = [
+        f"The posterior's spread about each estimate is averaged over a random {affordable:,} rows."
+    ] * sampled
+    return MarginalEffects(pd.Series(estimates), pd.DataFrame(draws), at, alpha, notes)

@@ -1,0 +1,159 @@
+"""Saved models, results and posteriors.
+
+The state is plain data: the call that made the model, the columns that it uses, the estimates and
+any draws. A file is a NumPy ``.npz`` archive of the state's arrays, with the rest as JSON.
+"""
+
+import json
+import warnings
+import zipfile
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+import bayeff
+from bayeff.errors import DataError, InferenceWarning
+from bayeff.files import atomically
+from bayeff.models.base import BayesianModel
+from bayeff.results import plain, recipes
+from bayeff.results.base import BayesianResults
+from bayeff.results.posterior import MarginalPosterior, Posterior
+from bayeff.sampling.density import Draws
+
+FORMAT = 1
+_MODELS = ("LogisticGLM", "PoissonGLM", "Binomial", "Sigmoid", "BradleyTerry")
+
+
+def _model_state(model: BayesianModel) -> dict[str, Any]:
+    kind = type(model)
+    built_in = kind.__name__ in _MODELS and getattr(bayeff, kind.__name__) is kind
+    return {
+        "class": kind.__name__ if built_in else kind,
+        "prior": model.prior,
+        "notes": model._notes,
+        **recipes.recipe(model),
+    }
+
+
+def _posterior_state(posterior: Posterior) -> dict[str, Any]:
+    state = {"method": posterior.method, "seed": posterior.seed, "count": posterior._count}
+    if isinstance(posterior, MarginalPosterior):
+        return state | {"chains": vars(posterior).get("_chains"), "closed": True}
+    source = posterior._source
+    return state | {
+        "closed": False,
+        "chains": source.chains,
+        "nodes": source.nodes,
+        "acceptance_rate": source.acceptance_rate,
+        "diagnostics": source.diagnostics,
+        "notes": source.notes,
+        "path_dependence": posterior.path_dependence,
+    }
+
+
+def to_state(thing: BayesianModel | BayesianResults | Posterior) -> dict[str, Any]:
+    """Return the versioned state of a model, a result or a posterior."""
+    state: dict[str, Any] = {"format": FORMAT, "written_by": bayeff.__version__}
+    if isinstance(thing, BayesianModel):
+        state["model"] = _model_state(thing)
+    elif isinstance(thing, Posterior):
+        state |= {"model": _model_state(thing._model), "posterior": _posterior_state(thing)}
+    else:
+        state["model"] = _model_state(thing.model)
+        state["fit"] = {
+            "params": thing._params,
+            "is_mode": thing._fit_is_estimate,
+            "draws": thing._draws,
+            "seed": thing._seed,
+        }
+        if "posterior" in vars(thing):
+            state["posterior"] = _posterior_state(thing.posterior)
+    return dict(plain.encode(state))
+
+
+def _restore_posterior(model: BayesianModel, state: dict[str, Any]) -> Posterior:
+    if state["closed"]:
+        posterior: Posterior = model.fit().sample(state["count"], state["method"], state["seed"])
+        if state["chains"] is not None:
+            vars(posterior)["_chains"] = state["chains"]
+        return posterior
+    source = Draws(
+        *(
+            state[key]
+            for key in ("method", "chains", "acceptance_rate", "diagnostics", "nodes", "notes")
+        )
+    )
+    return Posterior(model, source, state["seed"], state["path_dependence"])
+
+
+def from_state(state: dict[str, Any]) -> Any:
+    """Rebuild a model, a result or a posterior from its saved state."""
+    if state["format"] > FORMAT:
+        raise DataError(
+            f"This was saved by bayeff {state['written_by']}, in a newer format. Upgrade bayeff to open it."
+        )
+    state = plain.decode(state)
+    recipe = state["model"]
+    kind = getattr(bayeff, recipe["class"]) if isinstance(recipe["class"], str) else recipe["class"]
+    with warnings.catch_warnings():
+        # They were given when the model was first made, and stand in its notes.
+        warnings.simplefilter("ignore", InferenceWarning)
+        model = recipes.rebuild(kind, recipe, recipe["prior"])
+    model._notes = recipe["notes"]
+    posterior = _restore_posterior(model, state["posterior"]) if "posterior" in state else None
+    if "fit" not in state:
+        return posterior or model
+    fit = state["fit"]
+    results = model._results(
+        model, model._resume(fit["params"], fit["is_mode"]), fit["draws"], fit["seed"]
+    )
+    vars(results).update(
+        {"_params": fit["params"]} | ({"posterior": posterior} if posterior else {})
+    )
+    return results
+
+
+def reduce(thing: BayesianModel | BayesianResults | Posterior) -> tuple[Any, ...]:
+    """Tell pickle and copy to go through the saved state."""
+    return bayeff._from_state, (to_state(thing),)
+
+
+def save(results: BayesianResults, path: str | PathLike[str]) -> None:
+    """Write a result to a file, whole or not at all."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(array: np.ndarray) -> dict[str, str]:
+        arrays[f"array{len(arrays)}"] = array
+        return {"$": "array", "name": f"array{len(arrays) - 1}"}
+
+    text = json.dumps(to_state(results), default=set_aside)
+    with atomically(path) as file:
+        np.savez(file, bayeff=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Open a result that ``results.save(path)`` wrote.
+
+    Formulas, and models or priors of the user's own, are code that runs on loading. Open only files
+    that you trust.
+
+    Examples
+    --------
+    >>> bf.Binomial(9, 10).fit().save("efficiency.bayeff")
+    >>> res = bf.load("efficiency.bayeff")
+    """
+    with open(path, "rb") as file:
+        try:
+            archive = np.lib.npyio.NpzFile(file)
+            state = json.loads(
+                archive["bayeff"].tobytes(),
+                object_hook=lambda item: (
+                    archive[item["name"]] if item.get("$") == "array" else item
+                ),
+            )
+        except (zipfile.BadZipFile, KeyError, ValueError) as error:
+            raise DataError(
+                f"{path} is not a whole file from bayeff's save(). Open a pickle with pickle.load."
+            ) from error
+    return from_state(state)

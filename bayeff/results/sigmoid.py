@@ -1,0 +1,214 @@
+"""Results of the sigmoid model."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeff.errors import DataError, listing, warn
+from bayeff.inference.fit import Fit
+from bayeff.inference.functions import coordinate_limits
+from bayeff.inference.modes import find_modes
+from bayeff.inference.separation import Separation
+from bayeff.inference.target import Recharted, Target
+from bayeff.likelihood.sigmoid import FromThreshold
+from bayeff.numerics.arrays import Array, quietly
+from bayeff.priors.ignorance import IgnorancePrior
+from bayeff.results.comparison import Estimates
+from bayeff.results.efficiency import EfficiencyResults
+from bayeff.results.frequentist import fit_overlap
+from bayeff.results.posterior import Posterior
+
+if TYPE_CHECKING:
+    from bayeff.models.sigmoid import Sigmoid
+
+_MISFIT = 0.01
+_EDGE, _EDGE_MASS = 0.05, 0.01
+
+
+class SigmoidResults(EfficiencyResults):
+    """Results of `Sigmoid`."""
+
+    model: "Sigmoid"
+
+    @cached_property
+    def _params(self) -> Array:
+        if self._fit.is_estimate:
+            return self.model._to_params(self._fit.theta)[0]
+        return self.posterior.median().to_numpy()
+
+    @cached_property
+    @quietly
+    def _covariance(self) -> Array:
+        to_params, fit = self.model._to_params, self._fit
+        theta = to_params.inverse(self._params[None])
+        covariance = to_params.push_covariance(
+            theta, fit.covariance if fit.is_estimate else fit.target.covariance(theta)
+        )[0]
+        # Where every trial is all but certain there is no information, and the prior's box decides.
+        return (
+            covariance
+            if np.isfinite(covariance).all()
+            else np.cov(self.posterior._points, rowvar=False)
+        )
+
+    @cached_property
+    def _testable(self) -> Array:
+        return np.zeros(self.model.nparams, bool)
+
+    @cached_property
+    def _separation(self) -> Separation:
+        model = self.model
+        found = model._separation(self._fit.target.chart(self._fit.theta)[0])
+        signs, undetermined = np.zeros(model.nparams, int), np.zeros(model.nparams, bool)
+        if model._all_alike(model._likelihood)[0]:
+            # The whole curve moves off the trials, to one side, whatever its slope.
+            signs[1], undetermined[0] = model._sign * (-1 if model._likelihood.y.any() else 1), True
+        elif found.dimension:
+            signs[0], undetermined[1] = found.signs[1], True
+        return found._replace(signs=signs, undetermined=undetermined)
+
+    @cached_property
+    def _misfit(self) -> str | None:
+        model = self.model
+        if (
+            "ceiling" in model._plateaus.fitted
+            or not self._fit.is_estimate
+            or not self.goodness_of_fit().pvalue < _MISFIT
+        ):
+            return None
+        return (
+            f"The curve does not fit the trials ({self.goodness_of_fit()}), so its intervals are too narrow. If the "
+            'efficiency levels off below 100%, pass ceiling="fit"; if it starts above 0, floor="fit"; or try another link.'
+        )
+
+    def _check_fit(self) -> None:
+        if self._misfit:
+            warn(self._misfit)
+
+    def _own_notes(self) -> list[str]:
+        notes = [self._misfit] if self._misfit else []
+        if not self._fit.is_estimate:
+            alike = self.model._all_alike(self.model._likelihood)[0]
+            cause = (
+                "All the outcomes are the same"
+                if alike
+                else "The posterior has no peak with the curve's direction"
+            )
+            return [f"{cause}, so the mode means nothing: params holds the posterior medians."]
+        return notes + super()._own_notes()
+
+    def _sample(
+        self, draws: int, method: str, seed: int, step: float | None, weight: float | None
+    ) -> Posterior:
+        method = "grid" if method == "auto" and self.model.nparams == 2 else method
+        posterior = super()._sample(draws, method, seed, step, weight)
+        if any(isinstance(factor, IgnorancePrior) for factor in self.model.prior._factors):
+            self._check_box(posterior)
+        return posterior
+
+    def _check_box(self, posterior: Posterior) -> None:
+        assert self._fit.target.bounds is not None
+        box, points = np.array(self._fit.target.bounds)[:, :2], posterior._points[:, :2].copy()
+        for values in (box, points):
+            values[:, 0] = self.model._sign * np.log(np.abs(values[:, 0]))
+        place = (points - box[0]) / (box[1] - box[0])
+        masses = {"lower": (place < _EDGE).mean(axis=0), "upper": (place > 1 - _EDGE).mean(axis=0)}
+        sides = [
+            f"{mass[j]:.0%} at the {side} limit of {name}"
+            for j, name in enumerate(("alpha", "beta"))
+            for side, mass in masses.items()
+            if mass[j] > _EDGE_MASS
+        ]
+        if sides:
+            posterior.notes.append(
+                f"The posterior reaches the edge of the ignorance prior's box ({listing(sides)}), so the box "
+                "and not the data decides that side. Widen it to see by how much, or use JeffreysPrior()."
+            )
+            warn(posterior.notes[-1])
+
+    def _require_mode(self) -> None:
+        if not self._fit.is_estimate:
+            raise DataError(
+                'These trials have no mode to profile about; see notes. Use method="posterior".'
+            )
+
+    @cached_property
+    @quietly
+    def _linear_fit(self) -> tuple[Fit, Array]:  # type: ignore[override]
+        self._require_mode()
+        model, fit = self.model, self._fit
+        if not model._in_alpha_beta:
+            bounds = model._confined(
+                fit.target.bounds or model._plateaus.bounds, 0, 1e-9 / model._from_params.spread
+            )
+            fit = Fit(Recharted(fit.target, model._from_params, bounds), self._params[None])
+        return fit, np.eye(model.nparams)
+
+    @property
+    def _log_axis(self) -> bool:  # type: ignore[override]
+        return self.model._log
+
+    def _thresholds(self, params: Array, levels: Array, relative: bool) -> Array:
+        plateaus = self.model._plateaus
+        link = plateaus.link if relative else plateaus.at(params)
+        return params[:, 1:2] + link.quantile(levels) / params[:, :1]
+
+    def _profile_threshold(self, level: float, alpha: float, relative: bool) -> Array:
+        self._require_mode()
+        model, scale = self.model, self.model._from_params
+        estimate = self._thresholds(self._params[None], np.array([level]), relative)[0, 0]
+        if np.isinf(estimate):
+            if model._plateaus.fitted:
+                raise DataError(
+                    f'The fitted curve never reaches {level:g}, so there is no profile. Use method="posterior".'
+                )
+            return np.full(2, estimate)
+        bounds = model._confined(model._plateaus.bounds, 1, 1e-12)
+        if model._in_alpha_beta:
+            bounds.lower[1], bounds.upper[1] = (
+                np.array(self._fit.target.bounds)[:, 0] * scale.spread
+            )
+        limits = coordinate_limits(
+            self._fit, FromThreshold(model._plateaus, level, relative), 0, alpha, bounds
+        )
+        return scale.center + scale.spread * limits
+
+    @quietly
+    def _maximum_likelihood(self) -> Estimates:
+        model, separation = self.model, self._separation
+        if separation.dimension:
+            params = np.where(separation.signs, np.copysign(np.inf, separation.signs), np.nan)
+            return Estimates(
+                params,
+                np.full(len(params), np.nan),
+                ["MLE: the limit that the likelihood approaches."],
+            )
+        theta = model._working(self._params[None])
+        if model._plateaus.widest is model._plateaus.link and not model._plateaus.fitted:
+            params, covariance, source = fit_overlap(model._likelihood, separation, theta[0])  # type: ignore[arg-type]
+            theta, covariance = params[None], covariance[None]
+        else:
+            target = Target(model._likelihood, [], model._likelihood.bounds)
+            roots, source = find_modes(target, theta), "bayeff's own fit with no prior"
+            theta = np.where(
+                roots.converged & ~target.runs_away(roots.theta, roots.step), roots.theta, np.nan
+            )
+            covariance = target.covariance(roots.theta)
+        bse = np.sqrt(model._from_likelihood.push_covariance(theta, covariance)[0].diagonal())
+        return Estimates(
+            model._from_likelihood(theta)[0],
+            bse,
+            [f"MLE: {source}, with Wald intervals by the delta method."],
+        )
+
+    def plot_posterior(self, params: Any = None, ax: Any = None) -> Any:
+        """Draw the prior's and the posterior's contours in (ln alpha, beta), and return the figure.
+
+        With `params`, or with a fitted floor or ceiling, draw marginal densities instead.
+        """
+        if params is not None or self.model._plateaus.fitted:
+            return super().plot_posterior(params, ax)
+        from bayeff.reporting import efficiency
+
+        return efficiency.contours(self, ax)

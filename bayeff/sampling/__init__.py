@@ -1,0 +1,1 @@
+"""Samplers and quadrature. Each method sees only a `Density`. Arrays only."""

@@ -1,0 +1,182 @@
+"""The choice among the methods, and how long each runs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayeff import limits
+from bayeff.errors import ImproperPosteriorError, check_choice, counted, warn
+from bayeff.numerics.arrays import Array, blocks, quietly
+from bayeff.numerics.maps import Map
+from bayeff.progress import progress_bar
+from bayeff.sampling.density import Chains, Density, Draws
+from bayeff.sampling.diagnostics import diagnose
+from bayeff.sampling.grid import TOLERANCE, Grid
+from bayeff.sampling.hmc import Hamiltonian
+from bayeff.sampling.independence import Independence
+from bayeff.sampling.laplace import Laplace
+from bayeff.sampling.random_walk import Metropolis, Rao, Taylor
+
+KERNELS: dict[str, Callable[[Density, np.random.Generator], Chains]] = {
+    "independence": Independence,
+    "hmc": Hamiltonian,
+}
+RANDOM_WALKS = {"metropolis": Metropolis, "taylor": Taylor, "rao": Rao}
+METHODS = ("auto", "exact", "grid", "laplace", *KERNELS, *RANDOM_WALKS)
+
+LEAST_ESS = 1000
+LARGEST_R_HAT = 1.01
+_INDEPENDENCE_SIZE = 10
+# Estimates of work, in nanoseconds: when an approximation is worth checking, and when to give up.
+_APPROXIMATE_FROM = 4e9
+_BUDGET = 3e10
+
+
+def check_options(method: str, step: float | None, weight: float | None) -> None:
+    """Refuse options that the method would ignore."""
+    check_choice("method", method, METHODS)
+    if step is not None and method not in RANDOM_WALKS:
+        raise ValueError(f'step= belongs to "metropolis", "taylor" and "rao", not to {method!r}.')
+    if step is not None and not 0 < step < np.inf:
+        raise ValueError(f"step={step!r} must be a positive number of standard errors.")
+    if weight is not None and (method != "taylor" or not 0 <= weight <= 1):
+        raise ValueError('weight= belongs to method="taylor", and lies between 0 and 1.')
+
+
+@quietly
+def sample(
+    density: Density,
+    to_params: Map,
+    method: str,
+    draws: int,
+    random: np.random.Generator,
+    step: float | None = None,
+    weight: float | None = None,
+) -> Draws:
+    """Draw from a density by the named method, and return the draws as the user's parameters."""
+    if method == "exact":
+        raise ValueError(
+            'This posterior has no closed form, which method="exact" needs. Use "auto".'
+        )
+    if method == "grid":
+        return _by_grid(density, to_params, draws, random)
+    if method == "laplace" or (method == "auto" and draws * density.cost > _APPROXIMATE_FROM):
+        approximate = _by_laplace(density, to_params, draws, random, chosen=method == "auto")
+        if approximate:
+            return approximate
+    if method in RANDOM_WALKS:
+        options = {} if weight is None else {"weight": weight}
+        chains: Chains = RANDOM_WALKS[method](density, random, draws, step, **options)
+    else:
+        chains = KERNELS.get(method, _best_kernel)(density, random)
+    return _run(chains, density, to_params, draws, until_converged=method == "auto")
+
+
+def _best_kernel(density: Density, random: np.random.Generator) -> Chains:
+    # In many dimensions no proposal fits well enough, unless gradients are too dear to use instead.
+    if density.size <= _INDEPENDENCE_SIZE or (
+        density.guide is None and density.target.derived and density.size <= 30
+    ):
+        chains = Independence(density, random)
+        if chains.trustworthy:
+            return chains
+    return Hamiltonian(density, random)
+
+
+def _independent(theta: Array, to_params: Map) -> Array:
+    return to_params(theta)[None]
+
+
+def _by_grid(density: Density, to_params: Map, draws: int, random: np.random.Generator) -> Draws:
+    grid = Grid(density)
+    result = Draws(
+        "grid", _independent(grid.draw(draws, random), to_params), nodes=to_params(grid.nodes())
+    )
+    if grid.error > 3 * TOLERANCE:
+        _caution(
+            result,
+            f"The grid could not resolve the posterior: its probabilities may be off by {grid.error:.2g}. "
+            'Compare with sample(method="hmc").',
+        )
+    return result
+
+
+def _by_laplace(
+    density: Density, to_params: Map, draws: int, random: np.random.Generator, chosen: bool
+) -> Draws | None:
+    """Approximate. If the user did not ask for that, correct it, and give None unless it passes."""
+    directions = to_params.jacobian(density.mode[None])[0] @ density.factor
+    laplace = Laplace(density, directions, random, correct=chosen)
+    if chosen and not laplace.accurate:
+        return None
+    result = Draws("laplace", _independent(laplace.draw(draws), to_params))
+    if laplace.accurate:
+        reshaped = f", with the exact shape in {counted(len(laplace.axes), 'direction')}" * bool(
+            len(laplace.axes)
+        )
+        result.notes.append(
+            f"The posterior is a Laplace approximation{reshaped}. It agreed with the exact density at "
+            "two standard errors along each parameter, and at random draws."
+        )
+    else:
+        _caution(
+            result,
+            'The Laplace approximation failed its check against the exact density. Use method="auto".',
+        )
+    return result
+
+
+def _run(
+    chains: Chains, density: Density, to_params: Map, draws: int, until_converged: bool
+) -> Draws:
+    """Run the chains for `draws` and, if asked, on until the diagnostics pass or the budget ends."""
+    wanted = max(LEAST_ESS, draws / 4)
+    affordable = min(_BUDGET / chains.cost, 250 * wanted, limits.MAX_DRAWN_NUMBERS / density.size)
+    most = int(max(draws, affordable) / chains.count)
+    length, states = max(-(-draws // chains.count), 8), np.empty((chains.count, 0, density.size))
+    with progress_bar("Sampling") as bar:
+        while True:
+            bar.total = length * chains.count
+            stretches = [states]
+            for block in blocks(
+                length - states.shape[1], min(2e8 / chains.cost, 1e5) / chains.count
+            ):
+                stretches.append(chains.advance(block.stop - block.start))
+                bar.update(chains.count * (block.stop - block.start))
+            states = np.concatenate(stretches, axis=1)
+            _refuse_a_drift(states, density)
+            params = to_params(states)
+            found = diagnose(params)
+            ess, r_hat = min(found["ess_bulk"].min(), found["ess_tail"].min()), found["r_hat"].max()
+            converged = ess >= wanted and r_hat <= LARGEST_R_HAT
+            shortfall = np.nan_to_num(max(wanted / ess, (r_hat - 1) / (LARGEST_R_HAT - 1)), nan=4)
+            hopeless = 4 * length > most and shortfall * length > 4 * most
+            if converged or not until_converged or length >= most or hopeless:
+                break
+            length = min(int(length * np.clip(1.2 * shortfall, 1.3, 4)), most)
+
+    result = Draws(chains.name, params, chains.accepted / (length * chains.count), found)
+    state = f"the smallest effective sample size is {ess:,.0f} and the largest R-hat is {r_hat:.3f}"
+    if until_converged and not converged:
+        _caution(
+            result,
+            f"The sampler's budget ran out: {state}, against {wanted:,.0f} and {LARGEST_R_HAT}. "
+            "Ask for more draws, or use a more informative prior.",
+        )
+    elif not r_hat <= 1.1:
+        _caution(
+            result, f'The chains have not mixed: {state}. Ask for more draws, or use method="auto".'
+        )
+    return result
+
+
+def _refuse_a_drift(states: Array, density: Density) -> None:
+    if not (np.abs(states - density.mode) < 1e30 * np.linalg.norm(density.factor, axis=1)).all():
+        raise ImproperPosteriorError(
+            "The chains drift off without limit, so the posterior is improper. Use a proper prior."
+        )
+
+
+def _caution(result: Draws, message: str) -> None:
+    result.notes.append(message)
+    warn(message)

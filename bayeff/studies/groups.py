@@ -1,0 +1,269 @@
+"""One model, fitted to each group of rows."""
+
+import unicodedata
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeff.data import frames
+from bayeff.data.formula import names_in
+from bayeff.data.table import Table as Rows
+from bayeff.data.words import warn_of_lookalikes
+from bayeff.errors import (
+    ConvergenceError,
+    DataError,
+    ImproperPosteriorError,
+    InferenceWarning,
+    listing,
+    suggestion,
+    warn,
+)
+from bayeff.models.base import BayesianModel, callers_scope
+from bayeff.reporting.summary import Printable, Summary, Table
+from bayeff.results import comparison
+from bayeff.results.base import BayesianResults
+from bayeff.results.efficiency import EfficiencyResults
+from bayeff.studies.parallel import run_all
+
+_FIT_OPTIONS = ("start_params", "maxiter", "draws", "seed")
+
+
+class GroupResults(Printable, Mapping[Any, BayesianResults]):
+    """The results of `fit_groups`: a mapping from each group to its result.
+
+    Attributes
+    ----------
+    errors : dict
+        The exception of each group that could not be fitted.
+    notes : list of str
+    """
+
+    def __init__(
+        self,
+        results: dict[Any, Any],
+        errors: dict[Any, Exception],
+        by: str,
+        facts: list[tuple[str, str]],
+        notes: list[str],
+    ) -> None:
+        self._results, self.errors, self._by, self._facts, self.notes = (
+            results,
+            errors,
+            by,
+            facts,
+            notes,
+        )
+
+    def __getitem__(self, group: Any) -> Any:
+        if group in self.errors:
+            raise KeyError(f"The group {group!r} could not be fitted: {self.errors[group]}")
+        return self._results[group]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def _frames(self, alpha: float, method: str) -> dict[Any, pd.DataFrame]:
+        return {
+            group: comparison.describe(results, alpha, method)[0] for group, results in self.items()
+        }
+
+    def to_frame(self, alpha: float = 0.05, method: str = "posterior") -> pd.DataFrame:
+        """Return ``estimate``, ``se``, ``lower``, ``upper`` and ``pvalue`` by (group, parameter)."""
+        if not self:
+            return pd.DataFrame(columns=comparison.COLUMNS)
+        return comparison.stacked(self._frames(alpha, method), [self._by, "parameter"])
+
+    @property
+    def _are_curves(self) -> bool:
+        return bool(self) and all(
+            isinstance(results, EfficiencyResults) for results in self.values()
+        )
+
+    def summary(self, alpha: float = 0.05, method: str = "posterior") -> Summary:
+        """Return one table of all the groups, with their notes and their failures."""
+        frame = self.to_frame(alpha, method).dropna(axis=1, how="all")
+        tables = (
+            [Table(frame.rename(columns={"se": "std err", "pvalue": "p-value"}), "Parameters", 200)]
+            if self
+            else []
+        )
+        if self._are_curves and method == "posterior":
+            levels = {group: self[group].threshold([0.5, 0.9], alpha) for group in self}
+            tables.insert(
+                0,
+                Table(
+                    comparison.stacked(levels, [self._by, "p"]),
+                    f"Thresholds in {self[next(iter(self))].model._x_name}",
+                    200,
+                ),
+            )
+        owners: dict[str, list[Any]] = {}
+        for group, results in self.items():
+            for note in results.notes:
+                owners.setdefault(note, []).append(group)
+        notes = [
+            note if len(groups) == len(self) else f"{listing(groups)}: {note}"
+            for note, groups in owners.items()
+        ]
+        notes += [f"{group} could not be fitted: {error}" for group, error in self.errors.items()]
+        facts = [
+            *self._facts,
+            ("Groups", f"{len(self):,} fitted, {len(self.errors):,} failed, by {self._by}"),
+            ("Intervals", f"{100 * (1 - alpha):g}%, {method}"),
+        ]
+        return Summary("Fits by group", facts, tables, self.notes + notes)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Overlay the groups' efficiency curves, or draw a forest plot, and return the figure."""
+        from bayeff.reporting import efficiency, estimates
+
+        if not self:
+            raise DataError("No group could be fitted, so there is nothing to plot. See errors.")
+        return (
+            efficiency.overlay(self._results, ax)
+            if self._are_curves
+            else estimates.forest(self._frames(0.05, "posterior"), None, 0.05, ax)
+        )
+
+    def report(
+        self, path: str | PathLike[str], alpha: float = 0.05, title: str | None = None
+    ) -> Any:
+        """Write a report of all the groups, as ``.html``, ``.md`` or ``.tex``, and return its path."""
+        from bayeff.reporting.report import write_group_report
+
+        return write_group_report(self, path, alpha, title)
+
+
+def _fit_group(
+    kind: Any, formula: str, data: pd.DataFrame, options: dict[str, Any], sample: bool
+) -> tuple[Any, list[str]]:
+    """Return a result or an error, and the warnings, which a worker could not show."""
+    fit_options = {name: options.pop(name) for name in _FIT_OPTIONS if name in options}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", InferenceWarning)
+        try:
+            outcome = kind.from_formula(formula, data, **options).fit(**fit_options)
+            if sample and outcome._has_intervals:
+                with suppress(ImproperPosteriorError):
+                    outcome.posterior  # noqa: B018  It is the dear part, so it belongs in the worker.
+        except (DataError, ImproperPosteriorError, ConvergenceError) as error:
+            outcome = error
+    return outcome, [str(warning.message) for warning in caught]
+
+
+def fit_groups(
+    model: type[BayesianModel],
+    formula: str,
+    data: Any,
+    by: Any,
+    n_jobs: int | None = None,
+    sample: bool = True,
+    **options: Any,
+) -> GroupResults:
+    """Fit a model to each group of rows. A group that fails is reported, and the others go on.
+
+    Parameters
+    ----------
+    model : type
+        A model class, such as ``bf.Sigmoid``.
+    formula : str
+    data : table
+    by : str or list of str
+        The columns that define the groups.
+    n_jobs : int, optional
+        joblib workers. The numbers do not depend on it.
+    sample : bool
+        Whether the workers also compute each posterior. If not, it waits for its first use.
+    **options
+        For ``from_formula`` and ``fit``.
+
+    Examples
+    --------
+    >>> data = bf.datasets.endometrial().assign(high=lambda d: d.PI > 15)
+    >>> groups = bf.fit_groups(bf.LogisticGLM, "HG ~ EH", data, by="high")
+    >>> list(groups)
+    [False, True]
+    """
+    if not (isinstance(model, type) and issubclass(model, BayesianModel)):
+        raise TypeError("fit_groups takes a model class first, such as bf.Sigmoid.")
+    keys, available = list(by) if isinstance(by, list | tuple) else [by], frames.column_names(data)
+    for key in keys:
+        if key not in available:
+            raise DataError(f"by={key!r} is not a column of the data. {suggestion(key, available)}")
+    names, scope = names_in(formula), callers_scope(options.pop("eval_env", 0))
+    per_row = {
+        name: given for name in model._row_options if (given := options.get(name)) is not None
+    }
+    arrays = {name: given for name, given in per_row.items() if np.ndim(given)}
+    named = names | {given for given in per_row.values() if isinstance(given, str)}
+    frame = frames.select(
+        data,
+        [
+            name
+            for name in available
+            if name in keys or {str(name), unicodedata.normalize("NFKC", str(name))} & named
+        ],
+    )
+    options["eval_env"] = {name: scope[name] for name in names - set(available) if name in scope}
+
+    labels = {f"by {key}": frame[key] for key in keys}
+    inputs = labels | arrays | {"row": np.arange(len(frame))}
+    rows = Rows(
+        inputs,
+        "drop",
+        labels=labels,
+        lenient=arrays,
+        index=frame.index,
+        subset=options.pop("subset", None),
+    )
+    rows.refuse_empty()
+    coded = pd.DataFrame({key: rows.columns[f"by {key}"].categories() for key in keys})
+    notes = list(rows.notes)
+    for note in notes:
+        warn(note)
+    for key in keys:
+        notes += warn_of_lookalikes(coded[key].cat.categories, f"Groups of {key}")
+    members = {
+        tuple(coded.iloc[places[:1]].to_dict("list")[key][0] for key in keys): places
+        for places in sorted(
+            coded.groupby(keys, observed=True).indices.values(),
+            key=lambda places: [coded[key].array.codes[places[0]] for key in keys],
+        )
+    }
+    calls = (
+        (
+            model,
+            formula,
+            frame.iloc[rows.columns["row"].values[places]],
+            options | {name: rows.columns[name].with_gaps()[places] for name in arrays},
+            sample,
+        )
+        for places in members.values()
+    )
+    results, errors = {}, {}
+    for key, (outcome, messages) in zip(
+        members, run_all(_fit_group, calls, len(members), n_jobs, "groups"), strict=True
+    ):
+        group = key if len(keys) > 1 else key[0]
+        (errors if isinstance(outcome, Exception) else results)[group] = outcome
+        for message in messages:
+            warn(f"{group}: {message}")
+    if errors:
+        first = next(iter(errors))
+        warn(
+            f"These groups could not be fitted, and are in errors: {listing(errors)}. For {first}: {errors[first]}"
+        )
+    facts = [
+        ("Model", model.__name__),
+        ("Formula", formula),
+        *(("Prior", repr(r.model.prior)) for r in list(results.values())[:1]),
+    ]
+    return GroupResults(results, errors, ", ".join(map(str, keys)), facts, notes)
