@@ -29,7 +29,7 @@ def _statistic(target: Target, roots: Roots, top: Array) -> Array:
     if not target.implicit:
         return np.maximum(2 * (top - roots.value), 0)
     statistic = np.empty(len(top))
-    for block in blocks(len(top), target.likelihood.stack_size):
+    for block in blocks(len(top), target.likelihood.stack_size()):
         point = target.take(block).point(roots.theta[block])
         statistic[block] = np.vecdot(roots.gradient[block], point.solve(roots.gradient[block]))
     return statistic

@@ -20,7 +20,7 @@ def rao_log_density(target: Target, theta: Array) -> Array:
         value = -0.5 * np.vecdot(gradient, linalg.apply(at.covariance, gradient))
         return np.where(np.isfinite(value + at.loglike), value, -np.inf)
 
-    return in_blocks(evaluate, theta, target.likelihood.stack_size)
+    return in_blocks(evaluate, theta, target.likelihood.stack_size())
 
 
 @quietly

@@ -72,10 +72,10 @@ def find_roots(
     that does not converge is flagged, and does not hold up the others.
     """
     tolerance = tolerance or target.likelihood.tolerance
-    if len(start) <= target.likelihood.stack_size:
+    if len(start) <= target.likelihood.stack_size():
         return _Climb(target, start, fixed, tolerance).run(maxiter)
     roots = Roots.failed(start)
-    for block in blocks(len(start), target.likelihood.stack_size):
+    for block in blocks(len(start), target.likelihood.stack_size()):
         climb = _Climb(
             target.take(block), start[block], None if fixed is None else fixed[block], tolerance
         )

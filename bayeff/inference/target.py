@@ -123,7 +123,11 @@ class Target:
 
     def _in_blocks(self, function: Function, theta: Array) -> Array:
         whole = self.likelihood.problems > 1
-        return function(theta) if whole else in_blocks(function, theta, self.likelihood.stack_size)
+        return (
+            function(theta)
+            if whole
+            else in_blocks(function, theta, self.likelihood.stack_size(self.derived))
+        )
 
     @quietly
     def covariance(self, theta: Array, at: Evaluation | None = None) -> Array:

@@ -106,8 +106,7 @@ class Likelihood(ABC):
         Choices between methods rest on this and never on a clock, so that they repeat.
         """
 
-    @property
-    def stack_size(self) -> int:
+    def stack_size(self, information: bool = True) -> int:
         """How many points to evaluate together, for speed and bounded memory."""
         return max(1, 2**16 // (self.y.shape[-1] * self.size**2))
 
@@ -135,6 +134,10 @@ class Likelihood(ABC):
     def runs_away(self, theta: Array, step: Array) -> Array:
         """Flag fits whose last step is tiny only because their standard errors are vast."""
         return (np.abs(step) > 1e-3 * np.abs(theta).max(axis=-1, keepdims=True)).any(axis=-1)
+
+    def roughened(self) -> Self:
+        """Return a quicker copy that is good to a few digits, to steer by."""
+        return self
 
     def with_pseudo_counts(self, evaluation: Evaluation, power: float) -> Self | None:
         """Return a likelihood that imitates this one times det(information) ** power, if any."""

@@ -15,7 +15,7 @@ def well_conditioned(design: Design, used: Array) -> bool:
     gram = design.whole_gram(used)
     sizes = linalg.diagonal(gram)
     unexplained = linalg.diagonal(linalg.cholesky(gram)) ** 2 / sizes
-    return bool(unexplained.min() > 1e-5 and sizes.min() > 1e-120 and sizes.max() < 1e120)
+    return bool(unexplained.min() > 1e-5 and sizes.min() > 1e-56 and sizes.max() < 1e56)
 
 
 @quietly

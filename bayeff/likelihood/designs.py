@@ -42,6 +42,11 @@ class Design(ABC):
         """Estimate the nanoseconds of `predict` at one point, with `gram` or without."""
 
     @property
+    @abstractmethod
+    def single(self) -> "Design":
+        """The design in single precision."""
+
+    @property
     def parts(self) -> list[tuple[slice, "Design"]]:
         """The rows, in blocks that are worked through one at a time."""
         return [(slice(None), self)]
@@ -143,6 +148,10 @@ class DenseDesign(Design):
             np.multiply(self.columns[j:], column, out=products[place[j, j] : place[j, -1] + 1])
         return products
 
+    @cached_property
+    def single(self) -> "DenseDesign":
+        return DenseDesign(self.columns.astype(np.float32))
+
     def select(self, rows: Array | slice) -> "DenseDesign":
         return DenseDesign(np.ascontiguousarray(self.columns[:, rows]))
 
@@ -208,6 +217,10 @@ class SparseDesign(Design):
             shape=(self.shape[0], used.sum()),
         )
         return products, *np.divmod(np.flatnonzero(used), size)
+
+    @cached_property
+    def single(self) -> "SparseDesign":
+        return SparseDesign(self.matrix.astype(np.float32))
 
     def select(self, rows: Array | slice) -> "SparseDesign":
         return SparseDesign(self.matrix[rows])

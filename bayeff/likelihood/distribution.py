@@ -75,8 +75,7 @@ class DistributionLikelihood(Likelihood):
     def cost(self, information: bool) -> float:
         return 80 * len(self.pattern) + information * 30_000 * len(self.distinct_rows)
 
-    @property
-    def stack_size(self) -> int:
+    def stack_size(self, information: bool = True) -> int:
         return max(1, 2**19 // ((len(self.pattern) + 30 * len(self.distinct_rows)) * self.size**2))
 
     def reweighted(self, factors: Array) -> Self:

@@ -9,7 +9,7 @@ import numpy as np
 from bayeff.errors import DataError
 from bayeff.likelihood.base import Evaluation, Likelihood
 from bayeff.likelihood.designs import Design, SparseDesign
-from bayeff.likelihood.families import Family, Rows
+from bayeff.likelihood.families import Binomial, Family, Rows
 from bayeff.numerics import linalg
 from bayeff.numerics.arrays import Array, Function
 
@@ -53,7 +53,7 @@ class GLMLikelihood(Likelihood):
 
     def rows(self, theta: Array, part: slice = slice(None), design: Design | None = None) -> Rows:
         """Return the family's terms for all rows, or for one of the design's parts."""
-        eta = (design or self.design).predict(theta)
+        eta = (design or self.design).predict(theta.astype(self.y.dtype, copy=False))
         if self.offset is not None:
             eta += self.offset[part]
         return self.family.rows(eta, self.y[:, part], self.weights[:, part])
@@ -65,11 +65,10 @@ class GLMLikelihood(Likelihood):
         factorising = information * (100 * self.size + 2 * self.size**2 + self.size**3 / 60)
         return self.design.shape[0] * self.family.cost + self.design.cost(information) + factorising
 
-    @property
-    def stack_size(self) -> int:
+    def stack_size(self, information: bool = True) -> int:
         rows = self.design.parts[0][1].shape[0]
         in_cache = max(2**15 // rows, min(64, 2**19 // rows))
-        return max(1, min(in_cache, 2**22 // self.size**2))
+        return max(1, min(in_cache, 2**18 // self.size**2)) if information else max(1, in_cache)
 
     def start(self) -> Array:
         if self.offset is None and self.family.zero_is_neutral:
@@ -119,6 +118,14 @@ class GLMLikelihood(Likelihood):
         data = self.family.with_pseudo_counts(self.y, self.weights, power * evaluation.leverage)
         return None if data is None else self.with_data(*data)
 
+    def roughened(self) -> Self:
+        # Single precision halves the work. The logit's terms lose about 1e-7 of each row's count.
+        if not isinstance(self.family, Binomial) or not self.canonical or self.weights.max() > 1e3:
+            return self
+        rough = self.with_data(self.y.astype(np.float32), self.weights.astype(np.float32))
+        rough.design = self.design.single
+        return rough
+
     def select(self, rows: Array | slice) -> "GLMLikelihood":
         """Return the likelihood of some rows."""
         y, weights = (np.ascontiguousarray(a[:, rows]) for a in (self.y, self.weights))
@@ -140,7 +147,7 @@ class GLMEvaluation(Evaluation):
             rows = likelihood.rows(theta, part, design)
             weight = rows.weight() if information else None
             if loglike:
-                total = rows.loglike().sum(axis=-1)
+                total = rows.loglike().sum(axis=-1, dtype=float)
                 self.loglike = self.loglike + total if number else total
             if score:
                 share = design.project(rows.residual())

@@ -105,8 +105,7 @@ class PlateauLikelihood(CurveLikelihood):
     def cost(self, information: bool) -> float:
         return self.y.shape[-1] * (30 + information * 10) + 200
 
-    @property
-    def stack_size(self) -> int:
+    def stack_size(self, information: bool = True) -> int:
         return max(1, 2**15 // self.y.shape[-1])
 
 

@@ -41,9 +41,8 @@ class _NoOutcomes(Likelihood):
     def cost(self, information: bool) -> float:
         return self._likelihood.cost(information)
 
-    @property
-    def stack_size(self) -> int:
-        return self._likelihood.stack_size
+    def stack_size(self, information: bool = True) -> int:
+        return self._likelihood.stack_size()
 
 
 @quietly

@@ -10,6 +10,7 @@ from bayeff.numerics.arrays import Array, Function
 
 # A pivot this small beside its diagonal entry is what rounding leaves of a zero.
 _SINGULAR_PIVOT = 1e-14
+_UNDERFLOW = 1e-280
 _DIRECT_INVERSE_SIZE = 32
 _LONG_STACK = 24
 
@@ -41,11 +42,12 @@ def add_curvature(matrices: Array, curvature: Array | None) -> Array:
 def cholesky(matrices: Array) -> Array:
     """Return lower Cholesky factors, with NaN for a matrix that is not positive definite."""
     try:
-        factors = np.linalg.cholesky(matrices)
+        # The transpose is the same matrix, and already in the order that LAPACK wants.
+        factors = np.linalg.cholesky(matrices.mT)
     except np.linalg.LinAlgError:
         factors = _cholesky_by_column(matrices)
     pivots = diagonal(factors)
-    sound = pivots * pivots > _SINGULAR_PIVOT * diagonal(matrices)
+    sound = pivots * pivots > _SINGULAR_PIVOT * diagonal(matrices) + _UNDERFLOW
     if not sound.all():
         factors[~sound.all(axis=-1)] = np.nan
     return factors

@@ -113,9 +113,8 @@ class Density:
     @cached_property
     @quietly
     def _surrogate(self) -> Target | None:
-        return (
-            self.target.surrogate(self._fit.theta, self._fit.point) if self.target.derived else None
-        )
+        surrogate = self.target.surrogate(self._fit.theta, self._fit.point)
+        return surrogate and surrogate.with_likelihood(surrogate.likelihood.roughened())
 
     @cached_property
     def guide(self) -> "Density | None":

@@ -1,7 +1,8 @@
 """Hamiltonian Monte Carlo, with chains in lockstep.
 
-Trajectories follow a cheap guide to the density where there is one, and are accepted by the exact
-density. That keeps the draws exact at the price of one determinant a trajectory.
+Where a cheap guide to the density exists, the chains run on the guide for a few trajectories, and
+the exact density then accepts or rejects the whole move (Liu 2001, surrogate transitions). That
+keeps the draws exact at the price of one determinant each.
 """
 
 import numpy as np
@@ -13,7 +14,8 @@ from bayeff.sampling.density import Density
 _TARGET_ACCEPTANCE = 0.85
 _MOST_LEAPS = 24
 _DENSE_METRIC_SIZE = 600
-_CALL_NANOSECONDS = 4e4
+# Estimates of work, in nanoseconds.
+_CALL = 4e4
 _GUIDED_FROM = 8e3
 
 
@@ -26,30 +28,37 @@ class Hamiltonian:
     def __init__(self, density: Density, random: np.random.Generator) -> None:
         self.density, self.random = density.unconstrained(), random
         self.count = 16 if density.cost < 1e5 else 8
-        self.step, self.duration = 0.8 / density.size**0.1, np.pi / 2
+        self.step, self.duration = 1.2 / density.size**0.1, np.pi / 2
         # A guide is least faithful on small data, where it also saves least.
         self.guided = density.cost > _GUIDED_FROM and self.density.guide is not None
-        self.z = self.density.starting_points(self.count, random)[0]
         self._mode = np.zeros(density.size)
+        self.z = self.steering.starting_points(self.count, random)[0]
         self._warm_up()
         if self.guided and self._guide_misleads():
             self.guided = False
             self._warm_up()
-        self._begin(self.density)
-        for _ in range(10):
-            self._transition(self.density)
+        trajectory = self._trajectory_cost(self.steering)
+        self._trajectories = (
+            int(np.clip(1.5 + density.cost / trajectory, 1, 3)) if self.guided else 1
+        )
+        self.cost = self._trajectories * trajectory + density.cost
+        self._exact = self.density.log_density(self.z) if self.guided else self.value
         self.accepted = 0
-        self.cost = self._cost(self.steering)
+        self.advance(5)
+        self.accepted = 0
 
     @property
     def steering(self) -> Density:
         return (self.guided and self.density.guide) or self.density
 
-    def _cost(self, steering: Density) -> float:
-        leap = (
-            steering.cost * (2 if steering.target.derived else 1) + _CALL_NANOSECONDS / self.count
+    @property
+    def _leaps(self) -> int:
+        return min(int(np.ceil(self.duration / self.step - 0.2)), _MOST_LEAPS)
+
+    def _trajectory_cost(self, steering: Density) -> float:
+        return (self._leaps + 1) * (
+            steering.cost * (1 + steering.target.derived) + _CALL / self.count
         )
-        return self.density.cost + np.ceil(self.duration / self.step) * leap
 
     def _guide_misleads(self) -> bool:
         """Weigh the rejections that the guide would cause against the exact gradient's cost."""
@@ -57,32 +66,34 @@ class Hamiltonian:
         if not np.isfinite(gap).all():
             return True
         acceptance = 2 * special.ndtr(-gap.std() / 2**0.5)
-        return bool(self._cost(self.steering) > 2 * acceptance**2 * self._cost(self.density))
+        guided = self._trajectory_cost(self.steering) + self.density.cost
+        return bool(guided > 2 * acceptance**3 * self._trajectory_cost(self.density))
 
-    def _begin(self, judge: Density) -> None:
-        self.value = judge.log_density(self.z)
+    def _begin(self) -> None:
+        self.value = self.steering.log_density(self.z)
         lost = np.isinf(self.value)
         if lost.any():
-            self.z[lost], self.value[lost] = judge.starting_points(lost.sum(), self.random)
+            self.z[lost], self.value[lost] = self.steering.starting_points(lost.sum(), self.random)
         self.force = self.steering.gradient(self.z)
 
     def _warm_up(self) -> None:
         """Tune the step and the coordinates in rounds, until the coordinates stop changing."""
-        length = max(12, min(3 * self.density.size, 2 * _DENSE_METRIC_SIZE) // self.count)
+        length = max(10, min(3 * self.density.size, 2 * _DENSE_METRIC_SIZE) // self.count)
         for round_ in range(8):
-            self._begin(self.steering)
-            points, forces = self._tune_step(8 + length * (1 + round_ // 2))
-            change = self._rescale(points[8 * self.count :], forces[8 * self.count :])
-            if change < (1.5 if round_ else 1.25):
+            self._begin()
+            points, forces = self._tune_step(6 + length * (1 + round_ // 2))
+            change = self._rescale(points[6 * self.count :], forces[6 * self.count :])
+            if change < (1.5 if round_ else 1.3):
                 break
-        self._begin(self.steering)
-        self._visited = self._tune_step(16)[0][-48:]
+        self._begin()
+        self._visited = self._tune_step(8 if self._leaps < 3 else 24)[0][-48:]
 
     def _tune_step(self, iterations: int) -> tuple[Array, Array]:
         points, forces = [], []
         for iteration in range(iterations):
-            miss = self._transition(self.steering).mean() - _TARGET_ACCEPTANCE
+            miss = self._transition().mean() - _TARGET_ACCEPTANCE
             self.step = min(self.step * np.exp(2 * miss / (1 + iteration) ** 0.6), np.pi / 2)
+            self._dilate()
             points.append(self.z)
             forces.append(self.force)
         return np.concatenate(points), np.concatenate(forces)
@@ -113,19 +124,26 @@ class Hamiltonian:
         self.z, self._mode = ((z - shift) @ axes / scales for z in (self.z, self._mode))
         # Where walls are steep, the posterior is wider than these coordinates say.
         widest = (points @ axes / scales).std(axis=0).max()
-        self.duration = np.pi / 2 * np.clip(0.85 * widest, 1, 1.5)
+        self.duration = np.pi / 2 * np.clip(0.8 * widest, 1, 1.5)
         return float(np.exp(np.abs(np.log(scales)).max()))
 
-    def _transition(self, judge: Density) -> Array:
+    def _accept(self, log_ratio: Array, **proposed: Array) -> Array:
+        """Move the chains that Metropolis' rule allows to the proposed state, and flag them."""
+        moved = log_ratio > -self.random.exponential(size=self.count)
+        for name, state in proposed.items():
+            setattr(self, name, np.where(moved, state.T, getattr(self, name).T).T)
+        return moved
+
+    def _transition(self) -> Array:
         """Move each chain along one trajectory, and return the acceptance probabilities."""
-        leaps = min(int(np.ceil(self.duration / self.step - 0.2)), _MOST_LEAPS)
+        leaps, steering = self._leaps, self.steering
         # The jitter breaks resonances, and lets a chain out of a corner too stiff for the step.
         step = min(self.duration / leaps, 1.25 * self.step) * self.random.uniform(
-            0.75, 1.25, (self.count, 1)
+            0.8, 1.2, (self.count, 1)
         )
-        if self.random.random() < 0.05:
+        if leaps > 2 and self.random.random() < 0.05:
             step /= 4
-        cos, sin, steering = np.cos(step), np.sin(step), self.steering
+        cos, sin = np.cos(step), np.sin(step)
         momentum = self.random.standard_normal(self.z.shape)
         energy = np.vecdot(momentum, momentum) / 2 - self.value
         z, force = self.z, self.force
@@ -134,43 +152,52 @@ class Hamiltonian:
             z, momentum = cos * z + sin * momentum, cos * momentum - sin * z
             force = steering.gradient(z)
         momentum = momentum + step / 2 * (force + z)
-        value = judge.log_density(z)
+        value = steering.log_density(z)
         log_ratio = energy - np.vecdot(momentum, momentum) / 2 + value
-        probability = np.where(np.isnan(log_ratio), 0, np.exp(np.minimum(log_ratio, 0)))
-        self._moved = moved = self.random.random(self.count) < probability
-        self.z, self.force = (
-            np.where(moved[:, None], z, self.z),
-            np.where(moved[:, None], force, self.force),
-        )
-        self.value = np.where(moved, value, self.value)
-        if leaps >= 5 and leaps * steering.cost > 2 * judge.cost:
-            self._dilate(judge)
-        return probability
+        self._moved = self._accept(log_ratio, z=z, force=force, value=value)
+        return np.where(np.isnan(log_ratio), 0, np.exp(np.minimum(log_ratio, 0)))
 
-    def _dilate(self, judge: Density) -> None:
+    def _dilate(self) -> None:
         """Propose to scale each chain's distance from the mode.
 
         Under complete separation the posterior has long thin arms, up which trajectories only creep.
         """
+        if self._leaps < 4:
+            return
         size = self.density.size
         for _ in range(2):
             log_scale = 1.5 * self.random.standard_normal(self.count) / size**0.5
             z = self._mode + np.exp(log_scale)[:, None] * (self.z - self._mode)
-            value = judge.log_density(z)
-            moved = value + size * log_scale - self.value > -self.random.exponential(
-                size=self.count
-            )
-            self.z, self.value = (
-                np.where(moved[:, None], z, self.z),
-                np.where(moved, value, self.value),
-            )
+            value = self.steering.log_density(z)
+            self._accept(value + size * log_scale - self.value, z=z, value=value)
         self.force = self.steering.gradient(self.z)
+
+    def _guided_move(self) -> Array:
+        """Run on the guide, and let the exact density judge the result."""
+        before = {"z": self.z, "force": self.force, "value": self.value, "_exact": self._exact}
+        # Only a reversible move can be judged so, hence an order that is as likely as its mirror.
+        moves = [self._transition] * self._trajectories + [self._dilate] * (self._leaps > 6)
+        for move in moves if self.random.random() < 0.5 else reversed(moves):
+            move()
+        after = {
+            "z": self.z,
+            "force": self.force,
+            "value": self.value,
+            "_exact": self.density.log_density(self.z),
+        }
+        vars(self).update(before)
+        log_ratio = (after["_exact"] - after["value"]) - (before["_exact"] - before["value"])
+        return self._accept(log_ratio, **after) & (after["z"] != before["z"]).any(axis=1)
 
     @quietly
     def advance(self, steps: int) -> Array:
         states = np.empty((self.count, steps, self.density.size))
         for step in range(steps):
-            self._transition(self.density)
+            if self.guided:
+                self._moved = self._guided_move()
+            else:
+                self._transition()
+                self._dilate()
             self.accepted += int(self._moved.sum())
             states[:, step] = self.z
         return self.density.to_working(states)

@@ -15,6 +15,7 @@ LogDensities = Callable[[Array, Array], Array]
 _DEPTH = 13
 """How far below its peak a log-density is followed."""
 _FINE = 4
+_ATTEMPTS = 26
 
 
 @cache
@@ -46,13 +47,14 @@ class Table:
         self.logs = np.empty((count, nodes))
         self._unit = np.linspace(0, 1, nodes)
         rows = np.arange(count)
-        for attempt in range(40):
+        for attempt in range(_ATTEMPTS):
             t = self._t(rows, self._unit)
             self.logs[rows] = log_densities(rows, self._x(rows, t)) + np.log(np.cosh(t))
-            rows = self._refocus(rows, t, patient=attempt < 9)
+            if attempt < _ATTEMPTS - 1:
+                rows = self._refocus(rows, t, patient=attempt < 9)
             if not len(rows):
                 break
-        else:
+        if (np.abs(self.nodes[rows] - center[rows, None]) > 1e12 * scale[rows, None]).any():
             raise ImproperPosteriorError(
                 "The posterior is improper: its density does not fall off. Use a proper prior."
             )
