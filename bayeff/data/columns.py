@@ -202,7 +202,10 @@ def _doubt(
         bool(_NUMBER_AS_TYPED.fullmatch(t) or (many and _NUMBER_WITH_UNIT.fullmatch(t)))
         for t in texts
     ]
-    numeric = parsed | typed
+    # "<25" is a censored number among numbers, and a label among bands such as "25-29".
+    numeric = parsed | (
+        typed & np.array([many or parsed.sum() > 1 or t[:1] not in "<>≤≥" for t in texts])
+    )
     if numeric.sum() < 2 or (numeric.mean() < 0.5 and counts[numeric].sum() < 0.8 * counts.sum()):
         return None
     strays = distinct[~numeric] if not numeric.all() else distinct[~parsed]

@@ -99,10 +99,11 @@ def read_matrix(values: Any, name: str) -> Matrix:
             labels=None,
         )
     check_shape(*array.shape)
-    columns = np.empty(array.shape[::-1])
+    columns, finite = np.empty(array.shape[::-1]), True
     for block in blocks(len(array), 2**15 / max(1, min(array.shape[1], 64))):
         columns[:, block] = array[block].T
-    missing = None if np.isfinite(columns).all() else np.isnan(columns).any(axis=0)
+        finite = finite and bool(np.isfinite(array[block]).all())
+    missing = None if finite else np.isnan(columns).any(axis=0)
     return Matrix(columns, None, missing)
 
 

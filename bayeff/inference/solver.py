@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeff.inference.barrier import Barrier
 from bayeff.inference.target import Point, Target
 from bayeff.numerics import linalg
 from bayeff.numerics.arrays import Array, Box, Function, blocks, quietly
@@ -19,6 +20,7 @@ _MEMORY = 4
 # for its secant to say anything of the next one.
 _LOCAL = 1.0
 _SHORTEST = 1e-13
+_STATE = ("theta", "value", "gradient", "remainder", "direction", "decrement", "error")
 
 
 @dataclass
@@ -65,15 +67,50 @@ def find_roots(
     fixed: Array | None = None,
     maxiter: int = MAXITER,
     tolerance: float | None = None,
+    solve: Function | None = None,
 ) -> Roots:
     """Climb from each row of `start` to a stationary point of the target.
 
     `fixed` holds, for each problem, rows c for which c . theta keeps its starting value. A problem
-    that does not converge is flagged, and does not hold up the others.
+    that does not converge is flagged, and does not hold up the others. For a single problem, `solve` may
+    supply a fixed metric in the place of the information.
     """
     tolerance = tolerance or target.likelihood.tolerance
+    if not target.likelihood.has_walls:
+        return _in_blocks(target, start, fixed, tolerance, maxiter, solve)
+    roots = _in_blocks(target, start, fixed, tolerance, min(maxiter, 40))
+    # A mode on the boundary is approached from inside, behind a barrier that fades.
+    stuck = np.flatnonzero(~roots.converged & np.isfinite(roots.value))
+    if len(stuck):
+        target, theta, fixed = (
+            target.take(stuck),
+            start[stuck],
+            None if fixed is None else fixed[stuck],
+        )
+        for height in 10.0 ** -np.arange(10):
+            barred = Target(
+                target.likelihood,
+                [*target.terms, Barrier(target.likelihood, height)],
+                target.bounds,
+            )
+            found = _in_blocks(
+                barred, theta, fixed, max(tolerance, 1e-2 * height**0.5), min(maxiter, 100)
+            )
+            theta = found.theta
+        roots.put(stuck, found)
+    return roots
+
+
+def _in_blocks(
+    target: Target,
+    start: Array,
+    fixed: Array | None,
+    tolerance: float,
+    maxiter: int,
+    solve: Function | None = None,
+) -> Roots:
     if len(start) <= target.likelihood.stack_size():
-        return _Climb(target, start, fixed, tolerance).run(maxiter)
+        return _Climb(target, start, fixed, tolerance, solve).run(maxiter)
     roots = Roots.failed(start)
     for block in blocks(len(start), target.likelihood.stack_size()):
         climb = _Climb(
@@ -99,24 +136,23 @@ class _Climb:
         self.index = np.arange(len(start))
         self.secants: list[_Secant] = []
         self.length = np.ones(len(start))
-        likelihood = target.likelihood
+        # A loose tolerance is in the range where that extrapolation is not yet safe.
+        self.least_shrinkage = min(1, max(1e-6, 1e6 * tolerance**2))
+        self.longest_secant = _LOCAL if solve is None else np.inf
         # Where the information is dear, most steps are taken on a surrogate that does without it.
         self.nested = (
-            solve is None
-            and len(start) == 1
-            and target.bounds is None
-            and not likelihood.matrix_free
-            and likelihood.cost(True) > 3e5 + 2 * likelihood.cost(False)
+            solve is None and len(start) == 1 and target.bounds is None and target.likelihood.dear
         )
 
     def run(self, maxiter: int) -> Roots:
         point = self.target.point(self.theta, self.solve)
         self.value, self.gradient, self.remainder = point.value, point.gradient, point.remainder
         self.direction, self.decrement = self._direction(self.theta, point)
+        self.error = self.decrement
         roots = None
         for iteration in range(maxiter + 1):
             # Written so that NaN ends a problem too.
-            going = (self.decrement > self.tolerance**2) & (self.length > _SHORTEST)
+            going = (self.error > self.tolerance**2) & (self.length > _SHORTEST)
             if iteration == maxiter or not going.all():
                 ended = ~going | (iteration == maxiter)
                 result = self._result()
@@ -133,7 +169,7 @@ class _Climb:
         return roots
 
     def _result(self) -> Roots:
-        converged = (self.decrement <= self.tolerance**2) & np.isfinite(self.value)
+        converged = (self.error <= self.tolerance**2) & np.isfinite(self.value)
         step = (
             self.direction if converged.all() else np.where(converged[:, None], self.direction, 0)
         )
@@ -149,17 +185,7 @@ class _Climb:
     def _keep(self, going: Array) -> None:
         self.target = self.target.take(going)
         self.secants = [_Secant(*(part[going] for part in secant)) for secant in self.secants]
-        for name in (
-            "index",
-            "theta",
-            "value",
-            "gradient",
-            "remainder",
-            "direction",
-            "decrement",
-            "length",
-            "fixed",
-        ):
+        for name in (*_STATE, "index", "length", "fixed"):
             state = getattr(self, name)
             setattr(self, name, None if state is None else state[going])
 
@@ -176,38 +202,40 @@ class _Climb:
         gain = point.value - self.value
         if point.remainder is not None:
             gain = gain + 0.5 * np.vecdot(step, point.remainder + self.remainder)
-        # A gain too small to tell from rounding is judged by the gradients at the two ends.
-        noise = 1e-6 + 1e-13 * np.abs(self.value)
-        gain = np.where(np.abs(gain) < noise, slope - bend / 2, gain)
         uphill = (gain >= 0.05 * slope) & (gain < np.inf)
-
-        useful = uphill & (bend > 0)
-        if self.solve is None:
-            useful &= bend < _LOCAL
-        if useful.all():
+        useful = (bend > 0) & (bend < self.longest_secant)
+        plain = (uphill & useful).all()
+        if plain:
             self.secants.append(_Secant(step, change, 1 / bend[:, None]))
-        elif self.secants or useful.any():
-            keep = useful[:, None]
-            self.secants.append(
-                _Secant(*(np.where(keep, a, 0) for a in (step, change, 1 / bend[:, None])))
-            )
+        else:
+            # A gain too small to tell from rounding is judged by the gradients at the two ends.
+            unclear = np.abs(gain) < 1e-6 + 1e-13 * np.abs(self.value)
+            gain = np.where(unclear, slope - bend / 2, gain)
+            uphill = (gain >= 0.05 * slope) & (gain < np.inf)
+            useful = (useful & uphill)[:, None]
+            if self.secants or useful.any():
+                self.secants.append(
+                    _Secant(*(np.where(useful, a, 0) for a in (step, change, 1 / bend[:, None])))
+                )
         del self.secants[:-_MEMORY]
 
         direction, decrement = self._direction(trial, point, uphill)
         uphill &= np.isfinite(decrement)
+        # The next step is taken before a problem ends, and shrinks the error as the last one did.
+        error = decrement * np.maximum(
+            np.minimum(decrement / self.decrement, 1), self.least_shrinkage
+        )
+        reached = [trial, point.value, point.gradient, point.remainder, direction, decrement, error]
         # Where the target curves upwards, scoring steps are too timid.
         length = np.where(bend > 0, 1.0, np.minimum(2 * self.length, 1e3))
-        reached = {
-            "theta": trial, "value": point.value, "gradient": point.gradient,
-            "remainder": point.remainder, "direction": direction, "decrement": decrement,
-        }  # fmt: skip
         if not uphill.all():
             peak = np.nan_to_num(0.5 * slope / (slope - gain), nan=0.25)
             length = np.where(uphill, length, self.length * np.clip(peak, 0.1, 0.5))
-            for name, state in reached.items():
-                if state is not None:
-                    reached[name] = np.where(uphill, state.T, getattr(self, name).T).T
-        vars(self).update(reached, length=length)
+            reached = [
+                None if new is None else np.where(uphill, new.T, getattr(self, name).T).T
+                for name, new in zip(_STATE, reached, strict=True)
+            ]
+        vars(self).update(zip(_STATE, reached, strict=True), length=length)
         return point
 
     def _direction(
@@ -229,12 +257,12 @@ class _Climb:
         if free is not None:
             direction = direction * free
         decrement = np.vecdot(direction, gradient)
-        doubtful = decrement <= self.tolerance**2
+        doubtful = decrement <= self.tolerance**2 / self.least_shrinkage
         if self.secants and doubtful.any():
             # Stale secants can shrink a step, so plain scoring has to agree that it is small.
             plain = solve(gradient) if free is None else solve(gradient) * free
             plain_decrement = np.vecdot(plain, gradient)
-            doubtful &= (plain_decrement > 100 * self.tolerance**2) | (decrement < 0)
+            doubtful &= plain_decrement > 1e3 * decrement
             direction = np.where(doubtful[:, None], plain, direction)
             decrement = np.where(doubtful, plain_decrement, decrement)
         if (
@@ -249,7 +277,7 @@ class _Climb:
         self, theta: Array, point: Point, direction: Array, decrement: float
     ) -> Array:
         distance = decrement**0.5
-        surrogate = self.target.surrogate(theta, point) if distance > 30 * self.tolerance else None
+        surrogate = self.target.surrogate(theta, point) if distance > 300 * self.tolerance else None
         if surrogate is None:
             return direction
         tolerance = max(0.003 * min(distance, 10), self.tolerance)

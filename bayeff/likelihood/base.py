@@ -111,6 +111,11 @@ class Likelihood(ABC):
         return max(1, 2**16 // (self.y.shape[-1] * self.size**2))
 
     @property
+    def dear(self) -> bool:
+        """Whether the information costs many times what the score does."""
+        return not self.matrix_free and self.cost(True) > 2e5 + 2 * self.cost(False)
+
+    @property
     def problems(self) -> int:
         return max(len(self.y), len(self.weights))
 
@@ -139,6 +144,6 @@ class Likelihood(ABC):
         """Return a quicker copy that is good to a few digits, to steer by."""
         return self
 
-    def with_pseudo_counts(self, evaluation: Evaluation, power: float) -> Self | None:
+    def with_pseudo_counts(self, evaluation: Evaluation, power: float) -> "Likelihood | None":
         """Return a likelihood that imitates this one times det(information) ** power, if any."""
         return None

@@ -10,12 +10,15 @@ _ALIASED = 1e-12
 
 
 @quietly
-def well_conditioned(design: Design, used: Array) -> bool:
-    """Say whether the design can be used as it is. Cholesky factors do not mind its columns' scales."""
-    gram = design.whole_gram(used)
-    sizes = linalg.diagonal(gram)
-    unexplained = linalg.diagonal(linalg.cholesky(gram)) ** 2 / sizes
-    return bool(unexplained.min() > 1e-5 and sizes.min() > 1e-56 and sizes.max() < 1e56)
+def sound_inverse_gram(design: Design, weights: Array) -> Array | None:
+    """Return the inverse of X' diag(weights) X, or None if the design needs another basis.
+
+    The columns' scales do not matter to Cholesky factors, short of overflow.
+    """
+    gram = design.whole_gram(weights)
+    inverse, sizes = linalg.invert(gram), linalg.diagonal(gram)
+    inflation = sizes * linalg.diagonal(inverse)
+    return inverse if inflation.max() < 1e5 and sizes.min() > 1e-56 and sizes.max() < 1e56 else None
 
 
 @quietly

@@ -16,6 +16,7 @@ class Design(ABC):
     """A matrix with a row for each observation and a column for each parameter."""
 
     shape: tuple[int, int]
+    may_have_outliers = True
 
     @abstractmethod
     def predict(self, theta: Array) -> Array:
@@ -172,7 +173,7 @@ class SparseDesign(Design):
         self.shape = matrix.shape
 
     def predict(self, theta: Array) -> Array:
-        return (self.matrix @ theta.T).T
+        return np.ascontiguousarray((self.matrix @ theta.T).T)
 
     def project(self, values: Array) -> Array:
         return (self._transposed @ values.T).T
@@ -188,9 +189,26 @@ class SparseDesign(Design):
         products, first, second = self._products
         return (products @ (covariance[:, first, second] * (2 - (first == second))).T).T
 
+    @cached_property
+    def may_have_outliers(self) -> bool:  # type: ignore[override]
+        # Among hundreds of levels some always have a high leverage, yet lie no farther out.
+        if self.shape[1] <= 100:
+            return True
+        columns, sizes = self.matrix.indices, np.abs(self.matrix.data)
+        typical = np.bincount(columns, sizes) / np.bincount(columns).clip(1)
+        return bool((sizes > 8 * typical[columns]).any())
+
     def gram_diagonal(self, weights: Array) -> Array:
         """Return the diagonals of `gram`, without forming it."""
         return (self._squares @ weights.T).T
+
+    def squares_times(self, values: Array) -> Array:
+        """Return the product of the matrix of squared entries with each row of `values`."""
+        return np.ascontiguousarray((self._squared_rows @ values.T).T)
+
+    @cached_property
+    def _squared_rows(self) -> sparse.csr_array:
+        return self._squares.T
 
     @cached_property
     def _transposed(self) -> sparse.csc_array:

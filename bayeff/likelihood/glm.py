@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class GLMLikelihood(Likelihood):
         return self.rows(theta).loglike()
 
     def cost(self, information: bool) -> float:
-        factorising = information * (100 * self.size + 2 * self.size**2 + self.size**3 / 60)
+        factorising = information * (100 * self.size + 2 * self.size**2 + self.size**3 / 100)
         return self.design.shape[0] * self.family.cost + self.design.cost(information) + factorising
 
     def stack_size(self, information: bool = True) -> int:
@@ -113,9 +113,12 @@ class GLMLikelihood(Likelihood):
         moved = np.abs(self.design.predict(step)) * (self.weights > 0)
         return (moved.max(axis=-1) > 1e-3) & (not self.has_walls)
 
-    def with_pseudo_counts(self, evaluation: Evaluation, power: float) -> Self | None:
+    def with_pseudo_counts(self, evaluation: Evaluation, power: float) -> "GLMLikelihood | None":
         assert isinstance(evaluation, GLMEvaluation)
-        data = self.family.with_pseudo_counts(self.y, self.weights, power * evaluation.leverage)
+        design, leverage = self.design, evaluation.leverage
+        if isinstance(design, SparseDesign) and self.canonical:
+            return _WithDiagonal(self, evaluation, power)
+        data = self.family.with_pseudo_counts(self.y, self.weights, power * leverage)
         return None if data is None else self.with_data(*data)
 
     def roughened(self) -> Self:
@@ -228,6 +231,8 @@ class GLMEvaluation(Evaluation):
         # A second mode rests on a few outlying rows that have high leverage and an uncertain
         # predictor. Duplicates are pooled, so that grouping the rows changes nothing.
         leverage = self.leverage
+        if not self._likelihood.design.may_have_outliers:
+            return None
         uncertain = np.empty(leverage.shape, bool)
         for part, _, _, weight in self._parts():
             uncertain[:, part] = leverage[:, part] > 0.4 * weight
@@ -238,3 +243,45 @@ class GLMEvaluation(Evaluation):
         if patterns.max() + 1 < len(patterns):
             share = np.array([np.bincount(patterns, row)[patterns] for row in share])
         return share if share.max() > least else None
+
+
+class _WithDiagonal(GLMLikelihood):
+    """A sparse design's likelihood with a stand-in for det(information) ** power.
+
+    Frozen pseudo-counts miss how leverage moves among a rare level's rows as its coefficient
+    changes. The product of the information's diagonal entries has that, and is nearly as cheap.
+    """
+
+    # On sparse tournaments this share left a third of the error of pseudo-counts alone.
+    _SHARE = 0.75
+    design: SparseDesign
+
+    def __init__(self, plain: GLMLikelihood, at: GLMEvaluation, power: float) -> None:
+        vars(self).update(vars(plain))
+        self._power = self._SHARE * power
+        weight = plain.rows(at.theta).weight()
+        own = weight * self.design.squares_times(1 / self.design.gram_diagonal(weight))
+        data = self.family.with_pseudo_counts(
+            plain.y, plain.weights, power * at.leverage - self._power * own
+        )
+        assert data is not None
+        self.y, self.weights = data
+        self._real = np.where(plain.weights > 0, plain.weights / self.weights, 0).astype(np.float32)
+
+    def evaluate(
+        self, theta: Array, score: bool = False, information: bool = False, loglike: bool = True
+    ) -> Any:
+        at, rows = Evaluation(theta), self.rows(theta)
+        weight = rows.weight() * self._real
+        diagonal = self.design.gram_diagonal(weight)
+        if loglike:
+            at.loglike = rows.loglike().sum(axis=-1, dtype=float) + self._power * np.log(
+                diagonal, dtype=float
+            ).sum(axis=-1)
+        if score:
+            weight *= self.design.squares_times(self._power / diagonal)
+            at.score = self.design.project(rows.residual() + weight * rows.bend())
+        return at
+
+    def cost(self, information: bool) -> float:
+        return 1.6 * super().cost(information)

@@ -412,13 +412,12 @@ class BayesianModel(GenericLikelihoodModel):
 
     @quietly
     def _estimate(self, start: Array | None, maxiter: int) -> Fit:
-        roots = (
-            None
-            if start is None
-            else find_modes(self._target, self._to_params.inverse(start), maxiter)
-        )
-        if roots is None or not roots.converged[0]:
-            roots = find_modes(self._target, self._start(), maxiter)
+        first = self._start() if start is None else self._to_params.inverse(start)
+        roots = find_modes(self._target, first, maxiter)
+        if not roots.converged[0]:
+            plain = self._stack_start(self._target)
+            if not np.array_equal(plain, first):
+                roots = find_modes(self._target, plain, maxiter)
         return self._accept(roots, maxiter)
 
     def _start(self) -> Array:

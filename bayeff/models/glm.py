@@ -13,8 +13,9 @@ from bayeff.inference.propriety import proper_parameters
 from bayeff.inference.separation import find_separation
 from bayeff.inference.solver import Roots, find_roots
 from bayeff.inference.target import Target
+from bayeff.inference.warm_start import subsample, warm_start
 from bayeff.likelihood import families
-from bayeff.likelihood.basis import orthonormalise, well_conditioned
+from bayeff.likelihood.basis import orthonormalise, sound_inverse_gram
 from bayeff.likelihood.designs import DenseDesign, design_for
 from bayeff.likelihood.glm import GLMLikelihood
 from bayeff.likelihood.links import LINKS
@@ -26,9 +27,6 @@ from bayeff.numerics.maps import Linear
 from bayeff.priors.derived import BRPrior
 from bayeff.priors.term import Context, Term, support
 from bayeff.results.glm import GLMResults, LogisticResults
-
-_SUBSAMPLE_FROM = 400
-"""Rows to a parameter from which a fit starts at that of a subsample."""
 
 
 class GLM(BayesianModel):
@@ -53,10 +51,16 @@ class GLM(BayesianModel):
         self._matrix: Matrix = table.columns["exog"]
         self._kept: Array | slice = slice(None)
         self._aliased: dict[int, Array] = {}
-        used = outcomes.size > 0
         design, basis = design_for(self._matrix.columns), None
-        if not well_conditioned(design, used):
-            basis = self._find_basis(used)
+        rows = subsample(*design.shape)
+        # If some of the rows are well conditioned, then so are all of them.
+        sound = (
+            rows is not None
+            and sound_inverse_gram(design.select(rows), outcomes.size[rows]) is not None
+        )
+        self._inverse_gram = None if sound else sound_inverse_gram(design, outcomes.size)
+        if not sound and self._inverse_gram is None:
+            basis = self._find_basis(outcomes.size > 0)
             columns = self._matrix.columns
             design = design_for(columns) if basis is None else DenseDesign(basis.T @ columns)
         if basis is not None:
@@ -177,22 +181,9 @@ class GLM(BayesianModel):
         return [("Link", self._options["link"])]
 
     def _start(self) -> Array:
-        likelihood, (rows, size) = self._likelihood, self._likelihood.design.shape
-        if (
-            rows < max(_SUBSAMPLE_FROM * size, 50_000)
-            or likelihood.has_walls
-            or self._target.bounds
-        ):
-            return super()._start()
-        share = max(8, rows // (_SUBSAMPLE_FROM * size * 4))
-        # Random rows, since every k-th could miss a level of sorted or periodic data.
-        chosen = np.sort(np.random.default_rng(0).integers(0, rows, rows // share))
-        small = self._target.with_likelihood(likelihood.select(chosen))
-        roots = find_roots(small, small.start(), maxiter=15, tolerance=0.05)
-        usable = (
-            roots.converged[0] and np.abs(small.likelihood.design.predict(roots.step)).max() < 0.5
-        )  # type: ignore[attr-defined]
-        return roots.theta if usable else super()._start()
+        intercept = self._matrix.intercept
+        is_one = intercept is not None and self._matrix.columns[intercept, 0] == 1
+        return warm_start(self._target, self._inverse_gram, intercept if is_one else None)
 
     def _stack_start(self, target: Target) -> Array:
         return target.start()

@@ -58,6 +58,11 @@ def prior_points(model: "BayesianModel", fit: Fit) -> Array:
         raise ImproperPosteriorError(
             f"{model.prior!r} is improper, so it has no percentiles of its own."
         )
+    if target.implicit and not target.likelihood.linear:
+        raise ImproperPosteriorError(
+            f"For this curve {model.prior!r} is known only by its gradient, and need not have finite "
+            "mass without data. For percentiles of a prior, use JeffreysPrior() or a proper one."
+        )
     density: Density = posterior.of(target.with_likelihood(_NoOutcomes(target.likelihood)))
     if density.size <= 2:
         return model._to_params(Grid(density, tolerance=0.01, least_nodes=129).nodes())

@@ -22,10 +22,10 @@ def profiles(results: "BayesianResults", params: Any, alpha: float, ax: Any) -> 
     places = style.chosen(names, params, 6)
     figure, axes = style.panels(ax, len(places))
     cutoff = special.chdtri(1, alpha)
-    for panel, j, ends in zip(
-        axes, places, results._profile_limits(alpha / 3, places), strict=True
-    ):
+    for panel, j, ends in zip(axes, places, results._profile_limits(alpha, places), strict=True):
         estimate, se = results._params[j], results._bse[j]
+        wider = estimate + 1.2 * (ends - estimate)
+        ends = np.where(results._allows(j, wider), wider, ends)
         ends = np.where(np.isfinite(ends), ends, estimate + np.array([-8, 8]) * se)
         values = estimate + np.concatenate(
             [

@@ -363,6 +363,13 @@ class BayesianResults(Plots, LikelihoodModelResults):
         fit, matrix = self._linear_fit
         return profile.profile_limits(fit, matrix[places], alpha)
 
+    def _allows(self, place: int, values: Array) -> Array:
+        """Flag the values that a parameter can take."""
+        target = self._linear_fit[0].target
+        if target.bounds is None:
+            return np.full(len(values), not target.likelihood.has_walls)
+        return (values > target.bounds.lower[place]) & (values < target.bounds.upper[place])
+
     def _profile_statistics(self, place: int, values: Array) -> Array:
         fit, matrix = self._linear_fit
         return profile.null_statistics(

@@ -105,6 +105,9 @@ class BinomialResults(BayesianResults):
     def _profile_limits(self, alpha: float, places: list[int] | slice = slice(None)) -> Array:
         return self._cells.profile_limits(alpha)[places]
 
+    def _allows(self, place: int, values: Array) -> Array:
+        return np.full(len(values), self._testable[place])
+
     def _profile_statistics(self, place: int, values: Array) -> Array:
         return self._cells.profile_statistics(place, values)
 

@@ -8,8 +8,10 @@ from typing import Protocol
 import numpy as np
 
 from bayeff.errors import ConvergenceError
+from bayeff.inference.barrier import Barrier
 from bayeff.inference.fit import Fit
 from bayeff.inference.ray import log_posterior
+from bayeff.inference.solver import find_roots
 from bayeff.inference.target import Target
 from bayeff.numerics import linalg
 from bayeff.numerics.arrays import Array, Box, quietly
@@ -28,6 +30,8 @@ class Density:
         self.mode = fit.theta[0]
         self.bounds = bounds or self.target.bounds
         self.center = self.mode if self.bounds is None else np.clip(self.mode, *self.bounds)
+        if self.target.likelihood.has_walls:
+            self.center = _off_the_wall(self.target, fit.theta)
         self.chart, self._fit = IDENTITY, fit
         self._free_chart = chart or (self.bounds and IntoBox(self.bounds))
         self.cost = self.target.cost() + self.size**2 / 20
@@ -41,6 +45,9 @@ class Density:
         if self.bounds is not None or not np.isfinite(covariance).all():
             # On a bound the information can be vast or useless; the solver's metric is neither.
             covariance = self._fit.point.solve(np.eye(self.size))[None]
+        if self.target.likelihood.has_walls:
+            # The same holds at a wall, so the scale is taken a little way inside.
+            covariance = self.target.covariance(self.center[None])
         factor = linalg.cholesky(covariance)[0]
         if np.isnan(factor).any():
             raise ConvergenceError(
@@ -77,7 +84,7 @@ class Density:
     def of(self, target: Target) -> "Density":
         """Return the density of another target, in the same coordinates."""
         other = copy.copy(self)
-        other.target, other.factor, other._surrogate, other.guide = target, self.factor, None, None
+        other.target, other.factor, other.guide = target, self.factor, None
         other.cost = target.cost() + self.size**2 / 20
         return other
 
@@ -112,14 +119,14 @@ class Density:
 
     @cached_property
     @quietly
-    def _surrogate(self) -> Target | None:
-        surrogate = self.target.surrogate(self._fit.theta, self._fit.point)
-        return surrogate and surrogate.with_likelihood(surrogate.likelihood.roughened())
-
-    @cached_property
     def guide(self) -> "Density | None":
-        """A similar density that is much cheaper, if there is one."""
-        return self._surrogate and self.of(self._surrogate)
+        """A much cheaper density that matches this one about the center, if there is one."""
+        theta = self.chart(self.center[None])
+        point = self._fit.point if self.center is self.mode else self.target.point(theta)
+        if not np.isfinite(point.gradient).all():
+            theta, point = self._fit.theta, self._fit.point
+        surrogate = self.target.surrogate(theta, point)
+        return surrogate and self.of(surrogate.with_likelihood(surrogate.likelihood.roughened()))
 
     def starting_points(self, count: int, random: np.random.Generator) -> tuple[Array, Array]:
         """Return points scattered about the center, and their log-densities, all finite."""
@@ -134,6 +141,14 @@ class Density:
         raise ConvergenceError(
             "The posterior density is zero all round its mode. Check the prior's support."
         )
+
+
+def _off_the_wall(target: Target, mode: Array) -> Array:
+    """Return the mode behind a barrier, which stands for the bulk of a posterior piled against a wall."""
+    barred = Target(
+        target.likelihood, [*target.terms, Barrier(target.likelihood, 1.0)], target.bounds
+    )
+    return find_roots(barred, (mode + target.start()) / 2, tolerance=0.01).theta[0]
 
 
 def _reflect(points: Array, bounds: Box) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import PchipInterpolator
 
+from bayeff.errors import ConvergenceError
 from bayeff.numerics.arrays import Array, quietly
 from bayeff.sampling.density import Density
 from bayeff.sampling.quadrature import Table
@@ -44,7 +45,7 @@ class Grid:
             # A chart is chosen to straighten the posterior, and a shear would bend it again.
             spread = np.diag(np.linalg.norm(free.factor, axis=1))
             free = free.rescaled(np.zeros(free.size), np.linalg.solve(free.factor, spread))
-        self.density = free
+        self.density, self._spent = free, 0.0
         nodes = np.array([33, least_nodes])
         while True:
             errors = self._tabulate(*nodes)
@@ -67,6 +68,11 @@ class Grid:
 
             def conditional(rows: Array, second: Array) -> Array:
                 points = np.stack(np.broadcast_arrays(first.T[rows], second), axis=-1)
+                self._spent += second.size * self.density.cost
+                if self._spent > 5 * _BUDGET_NANOSECONDS:
+                    raise ConvergenceError(
+                        'The grid could not find the range of this density. Use method="hmc".'
+                    )
                 return self.density.log_density(points.reshape(-1, 2)).reshape(second.shape)
 
             center, scale = np.zeros(outer), np.ones(outer)

@@ -27,7 +27,8 @@ class Hamiltonian:
     @quietly
     def __init__(self, density: Density, random: np.random.Generator) -> None:
         self.density, self.random = density.unconstrained(), random
-        self.count = 16 if density.cost < 1e5 else 8
+        # More chains share each call's overhead, but shorter ones need to mix better to pass R-hat.
+        self.count = 24 if density.cost < 3e4 else 16 if density.cost < 1e5 else 8
         self.step, self.duration = 1.2 / density.size**0.1, np.pi / 2
         # A guide is least faithful on small data, where it also saves least.
         self.guided = density.cost > _GUIDED_FROM and self.density.guide is not None
