@@ -36,6 +36,11 @@ class Roots:
     point: Point | None = None
     """The last evaluation, if all the problems ended on it."""
 
+    def final_point(self, target: Target) -> Point | None:
+        """Return `point`, if the last step was too small to change the information there."""
+        rows_each = target.likelihood.y.shape[1] / target.size
+        return self.point if np.vecdot(self.step, self.gradient).max() < 4e-14 * rows_each else None
+
     def put(
         self, index: Array | slice, other: "Roots", source: Array | slice = slice(None)
     ) -> None:

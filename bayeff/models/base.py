@@ -408,7 +408,7 @@ class BayesianModel(GenericLikelihoodModel):
         if not is_mode:
             return self._estimate(None, MAXITER)
         roots = find_roots(self._target, self._to_params.inverse(params[None]))
-        return Fit(self._target, roots.theta, roots.point)
+        return Fit(self._target, roots.theta, roots.final_point(self._target))
 
     @quietly
     def _estimate(self, start: Array | None, maxiter: int) -> Fit:
@@ -437,7 +437,7 @@ class BayesianModel(GenericLikelihoodModel):
             raise ConvergenceError(
                 f"The fit did not converge within maxiter={maxiter}. {self._convergence_advice(roots)}"
             )
-        return Fit(self._target, roots.theta, roots.point)
+        return Fit(self._target, roots.theta, roots.final_point(self._target))
 
     def _refuse_infinite_mode(self, roots: Roots, runs_away: bool) -> None:
         if runs_away:
@@ -572,7 +572,7 @@ class BayesianModel(GenericLikelihoodModel):
         roots = find_modes(target, np.array(np.broadcast_to(first, (count, target.size))))
         infinite = self._runs_away(target, roots)
         good = (roots.converged & ~infinite & self._meaningful(target, roots.theta))[:, None]
-        covariance = target.covariance(roots.theta, roots.point.evaluation if roots.point else None)
+        covariance = Fit(target, roots.theta, roots.final_point(target)).covariance
         variances = self._to_params.push_covariance(roots.theta, covariance).diagonal(
             axis1=1, axis2=2
         )

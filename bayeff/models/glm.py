@@ -87,9 +87,8 @@ class GLM(BayesianModel):
             return 1 / np.where(size > 0, size, 1)
 
         log_odds = isinstance(self._family, families.Binomial)
-        return Context(
-            matrix.names, blanket, self._family.canonical, True, self._to_params, typical, log_odds
-        )
+        unbiased = self._family is families.POISSON_LINKS["identity"]
+        return Context(matrix.names, blanket, self._family.canonical, True, self._to_params, typical, log_odds, unbiased)
 
     def _find_basis(self, used: Array) -> Array | None:
         """Deal with aliased columns, and return an orthonormal basis if the prior allows one."""

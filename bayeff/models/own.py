@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayeff.data.table import Table
 from bayeff.errors import DataError, ImproperPosteriorError, listing, suggestion
+from bayeff.inference.basin import Basin
 from bayeff.inference.fit import Fit
 from bayeff.inference.solver import Roots
 from bayeff.inference.starting import pilot_estimate
@@ -26,6 +27,7 @@ from bayeff.priors.derived import BRPrior
 from bayeff.priors.term import Context, support
 from bayeff.results.distribution import DistributionResults
 from bayeff.results.efficiency import QUANTILES, EfficiencyResults, quantile_table
+from bayeff.sampling.density import Density
 
 
 class _OwnModel(CurveModel):
@@ -70,6 +72,13 @@ class _OwnModel(CurveModel):
         )
         bounds = likelihood.bounds.intersect(support(terms))
         self._target = Target(likelihood, terms, bounds if bounds.bounded.any() else None)
+
+    def _density(self, fit: Fit) -> Density:
+        target = fit.target
+        if not any(term.derived and term.implicit for term in target.terms):
+            return Density(fit)
+        basin = Basin(self._likelihood.evaluate(fit.theta).loglike[0], target.size)
+        return Density(Fit(Target(target.likelihood, [*target.terms, basin], target.bounds), fit.theta))
 
     def _pilot_likelihood(self) -> Likelihood:
         return self._likelihood

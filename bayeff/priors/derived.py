@@ -65,6 +65,8 @@ class BRPrior(Prior):
             raise ValueError(
                 'BRPrior(kind="median") is not defined for this model. Use kind="mean".'
             )
+        if self.kind == "mean" and context.unbiased:
+            return []
         if self.kind == "mean" and context.canonical:
             return [JeffreysTerm(0.5)]
         return [AdjustmentTerm(self.kind)]

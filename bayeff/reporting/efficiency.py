@@ -149,7 +149,7 @@ def contours(results: "SigmoidResults", ax: Any) -> Any:
     levels = np.quantile(
         log_densities(*charted[:: max(1, len(charted) // 3000)].T)[0], [0.01, 0.1, 0.5]
     )
-    figure, (ax,) = style.panels(ax, size=(5.6, 4.2))
+    figure, (ax,) = style.panels(ax, size=(6.8, 4.2))
     shades = [(0.0, 0.447, 0.698, opacity) for opacity in (0.15, 0.35, 0.65)]
     ax.contourf(
         *grid,
@@ -178,7 +178,7 @@ def contours(results: "SigmoidResults", ax: Any) -> Any:
         label=estimate,
     )
     ax.set(xlabel=r"$\ln\,\alpha$" if model._sign > 0 else r"$\ln\,(-\alpha)$", ylabel=r"$\beta$")
-    style.legend(ax, handles=handles, frameon=True, edgecolor="none")
+    style.legend(ax, handles=handles, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 

@@ -45,6 +45,8 @@ def panels(
     for panel in axes[:count]:
         panel.spines[["top", "right"]].set_visible(False)
         panel.tick_params(labelsize=9)
+        if count > 1 and panel.get_xscale() == "linear":
+            panel.locator_params(axis="x", nbins=5)
     return axes[0].figure, axes[:count]
 
 

@@ -117,7 +117,8 @@ class BayesianResults(Plots, LikelihoodModelResults):
         if r_matrix is not None:
             return (
                 np.asarray(r_matrix)
-                @ covariance
+                # An empty cell's infinite variance must not spoil the contrasts that leave it out.
+                @ np.nan_to_num(covariance, nan=np.nan, posinf=1e300)
                 @ np.asarray(r_matrix if other is None else other).T
             )
         frame = pd.DataFrame(covariance, index, index)

@@ -22,6 +22,8 @@ from bayeff.results.posterior import MarginalPosterior, Posterior
 from bayeff.sampling.density import Draws
 
 FORMAT = 1
+_KEPT = {"covariance": "_covariance", "bias_corrected": "_bias_corrected"}
+"""What is saved if it has been computed, and the attribute that holds it."""
 _MODELS = ("LogisticGLM", "PoissonGLM", "Binomial", "Sigmoid", "BradleyTerry")
 
 
@@ -67,6 +69,7 @@ def to_state(thing: BayesianModel | BayesianResults | Posterior) -> dict[str, An
             "draws": thing._draws,
             "seed": thing._seed,
         }
+        state["fit"] |= {key: vars(thing).get(name) for key, name in _KEPT.items()}
         if "posterior" in vars(thing):
             state["posterior"] = _posterior_state(thing.posterior)
     return dict(plain.encode(state))
@@ -111,6 +114,7 @@ def from_state(state: dict[str, Any]) -> Any:
     vars(results).update(
         {"_params": fit["params"]} | ({"posterior": posterior} if posterior else {})
     )
+    vars(results).update({name: fit[key] for key, name in _KEPT.items() if fit[key] is not None})
     return results
 
 
