@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from bayeff.errors import ConvergenceError
+from bayeff.inference.arms import find_arms
 from bayeff.inference.barrier import Barrier
 from bayeff.inference.fit import Fit
 from bayeff.inference.ray import log_posterior
@@ -16,6 +17,7 @@ from bayeff.inference.target import Target
 from bayeff.numerics import linalg
 from bayeff.numerics.arrays import Array, Box, quietly
 from bayeff.numerics.maps import IDENTITY, IntoBox, Map
+from bayeff.sampling.mixture import Mixture
 
 
 class Density:
@@ -127,6 +129,17 @@ class Density:
             theta, point = self._fit.theta, self._fit.point
         surrogate = self.target.surrogate(theta, point)
         return surrogate and self.of(surrogate.with_likelihood(surrogate.likelihood.roughened()))
+
+    @cached_property
+    def arms(self) -> Mixture | None:
+        """A distribution that covers the long thin arms of a separated posterior, if it has any."""
+        found = find_arms(self.target, self.center, self.bounds)
+        if found is None:
+            return None
+        whitener, count = np.linalg.inv(self.factor), len(found[0])
+        factors = linalg.cholesky(whitener @ found[1] @ whitener.T)
+        centers = (found[0] - self.center) @ whitener.T
+        return Mixture(np.full(count, 1 / count), centers, factors, np.full(count, 4.0))
 
     def starting_points(self, count: int, random: np.random.Generator) -> tuple[Array, Array]:
         """Return points scattered about the center, and their log-densities, all finite."""

@@ -20,13 +20,19 @@ class Independence:
 
     @quietly
     def __init__(self, density: Density, random: np.random.Generator) -> None:
-        self.density, self.random = density.unconstrained(), random
+        # Arms are straight in the fit's own coordinates, and a chart would bend them.
+        self.density, self.random = density if density.arms else density.unconstrained(), random
         self.cost = density.cost + 1000
         points, log_weights = self._fit_proposal()
+        if density.arms:
+            points, log_weights = self._add_arms(density.arms)
         self.efficiency = _effective_size(log_weights) / len(log_weights)
         # Weights that are all alike have a tail index that means nothing.
         even = log_weights.max() - np.median(log_weights) < 2
         self.trustworthy = self.efficiency > 0.15 and (even or pareto_k(log_weights) < 0.7)
+        if density.arms:
+            # No other kernel would do better.
+            self.trustworthy = self.efficiency > 0.03
         weights = np.exp(log_weights - log_weights.max())
         first = random.choice(len(points), self.count, p=weights / weights.sum())
         self._state, self._log_weight = points[first], log_weights[first]
@@ -73,6 +79,17 @@ class Independence:
             points, values = self.density.starting_points(count, self.random)
             log_weights = values - self.proposal.log_density(points)
         return points, log_weights
+
+    def _add_arms(self, arms: Mixture) -> tuple[Array, Array]:
+        """Refit the proposal with the arms in it, keeping a share of its first form as a net."""
+        net = fitted = self.proposal = self.proposal.plus(arms, 0.5)
+        count = 2000 * self.density.size
+        for _ in range(3):
+            points, log_weights = self._propose(count)
+            fitted = fitted.refitted(points, _tempered(log_weights, 0.03 * count), 2)
+            self.proposal = fitted.plus(net, 0.25)
+        self.cost += 30 * len(self.proposal.shares) * self.density.size
+        return self._propose(count)
 
     @quietly
     def advance(self, steps: int) -> Array:
