@@ -1,33 +1,53 @@
 """The region about the MAP in which a non-linear model's BR prior is used.
 
 In a non-linear parametrisation the BR prior can grow without limit where the model degenerates, as
-where a curve goes flat. If the data rule that out, the posterior about the MAP is all there is to
-report. If they do not, it is improper.
+where a curve goes flat. If a deep valley parts the MAP from that region, the posterior on this side
+of it is all there is to report. If not, the posterior is improper.
 """
 
 import numpy as np
 from scipy import special
 
+from bayeff.inference.target import Target
 from bayeff.likelihood.base import Evaluation
 from bayeff.numerics.arrays import Array
 from bayeff.priors.term import Term
 
 _EXCLUDED = 1e-6
+_FARTHEST = 1e6
+"""In standard errors."""
+_EDGE = 0.25
+"""A draw is at the edge if this much farther from the MAP is beyond it."""
 
 
 class Basin(Term):
-    """Confines a posterior to the likelihood's 99.9999% confidence region."""
+    """Confines a posterior to the likelihood's 99.9999% region, and to this side of any valley."""
 
     concave = False
 
-    def __init__(self, peak: float, size: int) -> None:
-        depth = special.chdtri(size, _EXCLUDED) / 2
-        self.floor = peak - depth
-        self.note = f"It is confined to where the log-likelihood is within {depth:.1f} of the MAP's."
+    def __init__(self, target: Target, mode: Array) -> None:
+        self._target, self._mode = target, mode
+        at = target.likelihood.evaluate(mode[None], information=True)
+        self._floor = at.loglike[0] - special.chdtri(target.size, _EXCLUDED) / 2
+        self._whiten = at.cholesky[0]
 
     def value(self, at: Evaluation) -> Array:
-        return np.where(at.loglike > self.floor, 0.0, -np.inf)
+        inside, reach = at.loglike > self._floor, at.theta - self._mode
+        distance = np.linalg.norm(reach @ self._whiten, axis=1)
+        inside &= distance < _FARTHEST
+        # Each ray is followed back, by halves, to where it is near the MAP.
+        while (far := inside & (distance > 1.5)).any():
+            inside[far] = ~self._prior_lifts(reach[far])
+            reach, distance = reach / 2, distance / 2
+        return np.where(inside, 0.0, -np.inf)
 
-    def is_crowded(self, loglike: Array) -> bool:
-        """Say whether draws pile up at the edge, so that the edge decides the posterior."""
-        return bool((loglike < self.floor + 2).mean() > 0.01)
+    def _prior_lifts(self, reach: Array) -> Array:
+        """Flag where the density rises along its ray because of the prior's implicit part."""
+        point = self._target.point(self._mode + reach, solve=lambda gradient: gradient)
+        return (np.vecdot(point.gradient, reach) > 0) & (np.vecdot(point.remainder, reach) > 1)
+
+    def at_edge(self, draws: Array) -> Array:
+        """Flag the draws that lie near the edge. Many of them mean that it decides the posterior."""
+        beyond = draws + _EDGE * (draws - self._mode)
+        allowed = np.isfinite(self._target.value(beyond))
+        return allowed & np.isinf(Target(self._target.likelihood, [self]).value(beyond))

@@ -43,8 +43,15 @@ def _higher(target: Target, first: Array, second: Array) -> Array:
 def _of_problems(fit: Fit, count: int) -> tuple[Array, Array, Array]:
     """Pair `count` questions with the fit's problems: one each, or all with the only one."""
     problem = np.arange(count) % len(fit.theta)
-    covariance = fit.covariance if len(fit.theta) == 1 else fit.covariance[problem]
-    return problem, covariance, fit.point.value[problem]
+    covariance = fit.covariance
+    if fit.target.likelihood.has_walls:
+        # On a wall the standard error vanishes, so the scale is taken a little way inside.
+        covariance = fit.target.covariance(0.8 * fit.theta + 0.2 * fit.target.start())
+    return (
+        problem,
+        covariance if len(fit.theta) == 1 else covariance[problem],
+        fit.point.value[problem],
+    )
 
 
 @quietly
@@ -67,7 +74,8 @@ def null_statistics(fit: Fit, constraints: Array, values: Array | float = 0.0) -
         raise ConvergenceError(
             "A fit under the null hypothesis did not converge. Use the posterior, or wald_test."
         )
-    return np.where(impossible, np.inf, statistic)
+    # Behind a wall, zero is the edge of the parameter space or beyond it, and so no hypothesis.
+    return np.where(impossible, np.nan if target.likelihood.has_walls else np.inf, statistic)
 
 
 @quietly
@@ -134,7 +142,7 @@ class _LimitSearch:
         )
         move = (distance - self.last_distance[index])[:, None]
         start = self.last.theta[index] + move * self.heading[index]
-        if not target.concave or target.likelihood.has_walls:
+        if not target.concave:
             straight = contrasts / np.vecdot(contrasts, contrasts, keepdims=True)
             start = _higher(target, start, self.last.theta[index] + move * straight)
         roots = _solve(target, start, contrasts[:, None, :])
@@ -158,9 +166,9 @@ class _LimitSearch:
         below = solved & (root < self.cutoff)
         inside = self.inside[index] = np.where(below, distance, self.inside[index])
         # Only where no start is feasible does a failure mark the edge of the parameter space.
-        beyond = (solved & ~below) | (
-            ~solved & (np.abs(move[:, 0]) < 1e-7 * distance) & ~np.isfinite(roots.value)
-        )
+        negligible = 1e-7 * np.maximum(distance, self.se[index])
+        walled = ~solved & (np.abs(move[:, 0]) < negligible) & ~np.isfinite(roots.value)
+        beyond = (solved & ~below) | walled
         outside = self.outside[index] = np.where(beyond, distance, self.outside[index])
         halved = np.where(np.isfinite(outside), (inside + outside) / 2, 4 * distance)
         trusted = (newton > inside) & (newton < np.minimum(outside, 4 * distance))
@@ -168,7 +176,7 @@ class _LimitSearch:
         following = np.where(solved | beyond, following, distance - move[:, 0] / 2)
 
         endless = below & (distance > _FARTHEST * self.se[index])
-        cornered = (below & (distance >= self.room[index])) | (outside - inside < 1e-7 * distance)
+        cornered = (below & (distance >= self.room[index])) | (outside - inside < negligible)
         following = np.where(endless, np.inf, np.where(cornered, distance, following))
         self.distance[index] = np.minimum(following, self.room[index])
         self.open[index] = ~(self.reached[index] | endless | cornered)

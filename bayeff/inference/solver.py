@@ -83,6 +83,7 @@ def find_roots(
     tolerance = tolerance or target.likelihood.tolerance
     if not target.likelihood.has_walls:
         return _in_blocks(target, start, fixed, tolerance, maxiter, solve)
+    start = target.likelihood.clear_of_walls(start, fixed)
     roots = _in_blocks(target, start, fixed, tolerance, min(maxiter, 40))
     # A mode on the boundary is approached from inside, behind a barrier that fades.
     stuck = np.flatnonzero(~roots.converged & np.isfinite(roots.value))

@@ -68,7 +68,8 @@ class Target:
 
     def cost(self) -> float:
         """Estimate the nanoseconds that the log-density takes at one point."""
-        return self.likelihood.cost(self.derived) * (5 if self.implicit else 1)
+        nodes = 5 if self.likelihood.linear else 15
+        return self.likelihood.cost(self.derived) * (nodes if self.implicit else 1)
 
     def point(self, theta: Array, solve: Function | None = None) -> Point:
         """Evaluate for the solver, which may supply a `solve` of its own."""

@@ -136,6 +136,10 @@ class Likelihood(ABC):
         """Return the problems in which each row counts `factors` times as much."""
         return self.with_data(self.y * factors, self.weights * factors)
 
+    def clear_of_walls(self, theta: Array, fixed: Array | None = None) -> Array:
+        """Replace points on or beyond a wall, where that can be done with `fixed` . theta kept."""
+        return theta
+
     def runs_away(self, theta: Array, step: Array) -> Array:
         """Flag fits whose last step is tiny only because their standard errors are vast."""
         return (np.abs(step) > 1e-3 * np.abs(theta).max(axis=-1, keepdims=True)).any(axis=-1)

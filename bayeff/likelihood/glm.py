@@ -82,32 +82,39 @@ class GLMLikelihood(Likelihood):
         inverse = linalg.invert(linalg.add_curvature(gram, ridge))
         wanted = eta if self.offset is None else eta - self.offset
         theta = linalg.apply(inverse, self.design.project(weight * wanted))
-        return self._with_positive_predictor(theta, eta) if self.has_walls else theta
-
-    def _with_positive_predictor(self, theta: Array, eta: Array) -> Array:
-        """Replace starts that give some row a negative mean by one that gives none."""
-        from scipy.optimize import linprog
-
-        outside = ~np.isfinite(self.evaluate(theta).loglike)
-        if not outside.any():
+        if not self.has_walls:
             return theta
-        rows, size = self.design.shape
-        offset = np.zeros(rows) if self.offset is None else self.offset
-        matrix = self.design.predict(np.eye(size)).T
-        scales = np.abs(matrix).max(axis=0)
-        # The smallest predictor is raised as far as it will go, up to the typical one.
-        solution = linprog(
-            np.append(np.zeros(size), -1),
-            A_ub=np.column_stack([-matrix / scales, np.ones(rows)]),
-            b_ub=offset / eta.mean(),
-            bounds=[(None, None)] * size + [(None, 1)],
-        )
-        if not solution.success or solution.x[-1] <= 0:
+        theta = self.clear_of_walls(theta)
+        if not np.isfinite(self.evaluate(theta).loglike).all():
             raise DataError(
                 "No coefficients give every row a positive mean under this link. "
                 'Add an intercept, or use link="log".'
             )
-        return np.where(outside[:, None], solution.x[:-1] / scales * eta.mean(), theta)
+        return theta
+
+    def clear_of_walls(self, theta: Array, fixed: Array | None = None) -> Array:
+        from scipy.optimize import linprog
+
+        typical = self.family.predictor(self.y.sum(axis=1).mean(), self.weights.sum(axis=1).mean())
+        outside = np.flatnonzero(~(self.rows(theta).eta.min(axis=1) > 1e-6 * typical))
+        rows, size = self.design.shape
+        offset = np.zeros(rows) if self.offset is None else self.offset
+        matrix, theta = self.design.predict(np.eye(size)).T, theta.copy()
+        scales = np.abs(matrix).max(axis=0)
+        for k in outside:
+            kept = np.empty((0, size)) if fixed is None else fixed[k]
+            # The smallest predictor is raised as far as it will go, up to the typical one.
+            solution = linprog(
+                np.append(np.zeros(size), -1),
+                A_ub=np.column_stack([-matrix / scales, np.ones(rows)]),
+                b_ub=offset / typical,
+                A_eq=np.column_stack([kept / scales, np.zeros(len(kept))]),
+                b_eq=kept @ theta[k] / typical,
+                bounds=[(None, None)] * size + [(None, 1)],
+            )
+            if solution.success:
+                theta[k] = solution.x[:-1] / scales * typical
+        return theta
 
     def runs_away(self, theta: Array, step: Array) -> Array:
         moved = np.abs(self.design.predict(step)) * (self.weights > 0)

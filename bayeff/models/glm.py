@@ -11,7 +11,7 @@ from bayeff.data.table import Table
 from bayeff.errors import DataError, ImproperPosteriorError, check_choice, counted, listing, signed
 from bayeff.inference.propriety import proper_parameters
 from bayeff.inference.separation import find_separation
-from bayeff.inference.solver import Roots, find_roots
+from bayeff.inference.solver import Roots
 from bayeff.inference.target import Target
 from bayeff.inference.warm_start import subsample, warm_start
 from bayeff.likelihood import families
@@ -88,7 +88,16 @@ class GLM(BayesianModel):
 
         log_odds = isinstance(self._family, families.Binomial)
         unbiased = self._family is families.POISSON_LINKS["identity"]
-        return Context(matrix.names, blanket, self._family.canonical, True, self._to_params, typical, log_odds, unbiased)
+        return Context(
+            matrix.names,
+            blanket,
+            self._family.canonical,
+            True,
+            self._to_params,
+            typical,
+            log_odds,
+            unbiased,
+        )
 
     def _find_basis(self, used: Array) -> Array | None:
         """Deal with aliased columns, and return an orthonormal basis if the prior allows one."""

@@ -77,8 +77,10 @@ class _OwnModel(CurveModel):
         target = fit.target
         if not any(term.derived and term.implicit for term in target.terms):
             return Density(fit)
-        basin = Basin(self._likelihood.evaluate(fit.theta).loglike[0], target.size)
-        return Density(Fit(Target(target.likelihood, [*target.terms, basin], target.bounds), fit.theta))
+        basin = Basin(target, fit.theta[0])
+        return Density(
+            Fit(Target(target.likelihood, [*target.terms, basin], target.bounds), fit.theta)
+        )
 
     def _pilot_likelihood(self) -> Likelihood:
         return self._likelihood

@@ -54,11 +54,11 @@ def corrected_point(results: "BayesianResults") -> tuple[Array, str | None]:
     )
     if (
         not roots.converged[0]
-        or target.likelihood.bounds
+        or (target.likelihood.bounds
         and (
             (roots.theta == target.likelihood.bounds.lower)
             | (roots.theta == target.likelihood.bounds.upper)
-        ).any()
+        ).any())
     ):
         return (
             nothing,

@@ -9,17 +9,19 @@ from bayeff.errors import ImproperPosteriorError, listing, warn
 from bayeff.inference.basin import Basin
 from bayeff.inference.propriety import heavy_direction, known_to_be_proper
 from bayeff.inference.ray import log_posterior, path_dependence
-from bayeff.inference.target import Target
 from bayeff.numerics.arrays import Array, quietly
 from bayeff.results.posterior import Posterior
 from bayeff.sampling import choice
 from bayeff.sampling.density import Density
+from bayeff.sampling.independence import Independence
 
 if TYPE_CHECKING:
     from bayeff.results.base import BayesianResults
 
 _PATH_MATTERS = 0.1
 """In posterior standard deviations."""
+_EDGE_MATTERS, _EDGE_DECIDES = 0.01, 0.05
+"""The shares of draws at a basin's edge beyond which to warn, and to refuse."""
 
 
 @quietly
@@ -39,16 +41,18 @@ def draw_posterior(
     )
     density = model._density(results._fit)
     _refuse_improper(results, density)
+    basin = next((term for term in density.target.terms if isinstance(term, Basin)), None)
+    if basin:
+        # A short run refuses at once what a full one would spend its whole budget on.
+        pilot = Independence(density, np.random.default_rng(0)).advance(100)
+        _share_at_edge(results, density, basin, np.concatenate(pilot), 2 * _EDGE_DECIDES)
     source = choice.sample(
         density, model._to_params, method, draws, np.random.default_rng(seed), step, weight
     )
-    posterior, basin = Posterior(model, source, seed), _basin(density)
-    if basin and method not in ("taylor", "rao", "laplace"):
-        some = posterior._draws[:: max(1, posterior._count // 1000)]
-        loglike = Target(density.target.likelihood, []).value(some)
-        if basin.is_crowded(loglike):
-            _raise_improper(results, density, some[loglike.argmin()] - density.mode)
+    posterior = Posterior(model, source, seed)
     if density.target.implicit and method not in ("taylor", "rao"):
+        if basin:
+            _note_basin(results, posterior, density, basin)
         _measure_path_dependence(posterior, density)
     return posterior
 
@@ -66,27 +70,40 @@ def _refuse_improper(results: "BayesianResults", density: Density) -> None:
             np.append(dimensions, dimension),
         )
     heavy = heavy_direction(density.target, density.mode, directions, dimensions, density.bounds)
-    if heavy is None and _basin(density):
-        heavy = _higher_point(density)
     if heavy is not None:
         _raise_improper(results, density, heavy)
 
 
-def _basin(density: Density) -> Basin | None:
-    return next((term for term in density.target.terms if isinstance(term, Basin)), None)
+def _share_at_edge(
+    results: "BayesianResults", density: Density, basin: Basin, draws: Array, most: float
+) -> float:
+    """Return the share of draws at the basin's edge, unless they show an improper posterior."""
+    values = log_posterior(density.target, density.mode, np.vstack([density.mode, draws]))
+    edge = basin.at_edge(draws) | (values[1:] > values[0] + 3)
+    if edge.mean() > most:
+        _raise_improper(results, density, np.median(draws[edge], axis=0) - density.mode)
+    return float(edge.mean())
 
 
-def _higher_point(density: Density) -> Array | None:
-    """Look far and wide for a density above the MAP's, and return the step to it."""
-    free, random = density.unconstrained(), np.random.default_rng(0)
-    count = int(np.clip(1e8 / density.cost, 30, 400))
-    theta = free.to_working(random.standard_normal((count, free.size)) * np.geomspace(2, 30, count)[:, None])
-    values = log_posterior(density.target, density.mode, np.vstack([density.mode, theta]))
-    return theta[values[1:].argmax()] - density.mode if values[1:].max() > values[0] + 3 else None
+def _note_basin(
+    results: "BayesianResults", posterior: Posterior, density: Density, basin: Basin
+) -> None:
+    draws = posterior._draws[:: max(1, posterior._count // 1000)]
+    share = _share_at_edge(results, density, basin, draws, _EDGE_DECIDES)
+    note = (
+        "Far from the MAP this prior can grow without limit, so the posterior is confined to the "
+        f"basin about the MAP. Of the draws, {share:.1%} lie near its edge."
+    )
+    if share > _EDGE_MATTERS:
+        note += " That affects the intervals, so compare with JeffreysPrior()."
+        warn(note)
+    posterior.notes.append(note)
 
 
 def _raise_improper(results: "BayesianResults", density: Density, direction: Array) -> NoReturn:
-    moved = np.abs(results.model._to_params.jacobian(density.mode[None])[0] @ direction) / results.bse
+    moved = (
+        np.abs(results.model._to_params.jacobian(density.mode[None])[0] @ direction) / results.bse
+    )
     raise ImproperPosteriorError(
         f"Under {results.model.prior!r} the posterior is improper: it does not fall off fast enough in "
         f"{listing(moved.index[moved >= 0.5 * moved.max()])} to have finite mass. The MAP and "
@@ -109,8 +126,6 @@ def _measure_path_dependence(posterior: Posterior, density: Density) -> None:
         "The prior is implicit: its density is its gradient's integral along the ray from the MAP. "
         f"Moving that anchor shifts a posterior mean by up to {shift:.2g} sd."
     )
-    if basin := _basin(density):
-        note += f" {basin.note}"
     if shift > _PATH_MATTERS:
         note += " The path matters here, so compare with JeffreysPrior(), which has a density of its own."
         warn(note)

@@ -19,7 +19,7 @@ class Metropolis:
         self, density: Density, random: np.random.Generator, draws: int, step: float | None
     ) -> None:
         self.density, self.random = density, random
-        self.count = int(np.clip(draws // 1500, 4, 64))
+        self.count = int(np.clip(draws**0.5 // 15, 4, 64))
         self.cost = density.cost + 1e5 / self.count
         self.jumps = np.eye(density.size) * (step or 2.38 / density.size**0.5)
         self.z = density.starting_points(self.count, random)[0]
