@@ -68,8 +68,8 @@ class Column:
             raise DataError(plain.doubt or f"{self.name} must hold numbers, but has {example!r}.")
         if self.values.dtype.kind not in "biuf":
             raise DataError(
-                f"{self.name} holds {self.values.dtype} values. Convert them to numbers, such as days "
-                "since a start, or use C() to make them categories."
+                f"{self.name} holds {self.values.dtype} values. Convert them to numbers, such as "
+                "days since a start, or use C() to make them categories."
             )
         return np.asarray(self.values, float)
 
@@ -90,7 +90,7 @@ class Column:
 
 
 def read_column(values: Any, name: str, labels: bool = False) -> Column:
-    """Copy a column into plain form. With `labels`, text stays text even if it looks like numbers."""
+    """Copy a column into plain form. With `labels`, text that looks like numbers stays text."""
     if isinstance(values, Column):
         return values
     if isinstance(values, np.ma.MaskedArray):
@@ -194,7 +194,10 @@ def _doubt(
     texts = [str(value).strip() for value in distinct]
     as_factor = f"or write C({name}) if they are categories"
     if parsed.all():
-        return f"{name} has numbers with leading zeros, such as {padded[0]!r}. Convert them to numbers, {as_factor}."
+        return (
+            f"{name} has numbers with leading zeros, such as {padded[0]!r}. Convert them to "
+            f"numbers, {as_factor}."
+        )
     many = len(distinct) > _MANY_LEVELS
     if many and sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts) / 2:
         return f"{name} holds dates, such as {texts[0]!r}. Convert them to numbers, {as_factor}."
@@ -214,7 +217,10 @@ def _doubt(
         if any(re.search(r"\d,\d", str(stray)) for stray in strays)
         else "Correct them, or mark them as missing with na_values="
     )
-    return f"{name} looks like numbers, but has {listing(map(repr, strays), 3)}. {remedy}, {as_factor}."
+    return (
+        f"{name} looks like numbers, but has {listing(map(repr, strays), 3)}. {remedy}, "
+        f"{as_factor}."
+    )
 
 
 def match_levels(column: Column, levels: pd.Index, what: str) -> Array:
@@ -232,6 +238,7 @@ def match_levels(column: Column, levels: pd.Index, what: str) -> Array:
     if (places < 0).any():
         unseen = listing(map(repr, given.categories[places < 0].tolist()))
         raise DataError(
-            f"{what} has {unseen}, which the fit did not see. It knows {listing(map(repr, levels.tolist()))}."
+            f"{what} has {unseen}, which the fit did not see. It knows "
+            f"{listing(map(repr, levels.tolist()))}."
         )
     return places[given.codes]

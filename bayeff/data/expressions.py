@@ -48,7 +48,7 @@ class Usage:
 
     @classmethod
     def of(cls, codes: list[str]) -> "Usage":
-        usage, measured, strict = cls(), set(), set()
+        usage, measured, strict = cls(), set[str](), set[str]()
         for code in codes:
             for name, parent in usage._visit(parse(code), None):
                 usage.values[name] = None

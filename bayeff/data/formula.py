@@ -138,9 +138,14 @@ class Formula:
     # Rows
 
     def _read(
-        self, data: Any, names: list[str], options: Mapping[str, Any], missing: str, subset: Any = None,
+        self,
+        data: Any,
+        names: list[str],
+        options: Mapping[str, Any],
+        missing: str,
+        subset: Any = None,
         scope: Mapping[str, Any] | None = None,
-    ) -> Table:  # fmt: skip
+    ) -> Table:
         """Gather the named columns and the options. Only the first reading has a `scope`."""
         available = frames.column_names(data)
         # Python normalises identifiers, so a micro sign in a formula reaches us as a Greek mu.
@@ -152,7 +157,8 @@ class Formula:
             if isinstance(given, str):
                 if given not in spelled:
                     raise DataError(
-                        f"{option}={given!r} is not a column of the data. {suggestion(given, available)}"
+                        f"{option}={given!r} is not a column of the data. "
+                        f"{suggestion(given, available)}"
                     )
                 sources[_OPTION + option] = spelled[given]
         repeated = [name for name in set(sources.values()) if available.count(name) > 1]
@@ -185,7 +191,8 @@ class Formula:
             value = scope[name]
             if isinstance(value, pd.DataFrame):
                 raise DataError(
-                    f"The formula names the frame {name}. Name its columns alone, and pass it as data."
+                    f"The formula names the frame {name}. Name its columns alone, and pass it as "
+                    "data."
                 )
             bare = name in self.response + self.factors
             if (
@@ -205,21 +212,19 @@ class Formula:
         if not known or name in self.response + self.factors:
             if name in self._usage.others:
                 raise DataError(
-                    f"The formula calls {name}(), which is not defined. NumPy's functions are written np.log(x)."
+                    f"The formula calls {name}(), which is not defined. NumPy's functions are "
+                    "written np.log(x)."
                 )
             raise DataError(
-                f"The formula names {name}, which is not a column of the data. {suggestion(name, available)}"
+                f"The formula names {name}, which is not a column of the data. "
+                f"{suggestion(name, available)}"
             )
         return {}
 
-    def option(self, name: str, table: Table | None = None) -> Column | None:
+    def option(self, name: str, table: Table | None = None) -> Column:
         """Return a per-row option for the rows that were kept."""
-        column = (self.table if table is None else table).columns.get(_OPTION + name)
-        return (
-            None
-            if column is None
-            else replace(column, name=self.option_columns.get(name, name), note=None)
-        )
+        column = (self.table if table is None else table).columns[_OPTION + name]
+        return replace(column, name=self.option_columns.get(name, name), note=None)
 
     def new_rows(self, data: Any, options: Mapping[str, Any]) -> Table:
         """Read the columns of new data that the right side needs."""
@@ -260,7 +265,8 @@ class Formula:
                 )
                 if name in as_levels and not discrete and not np.isin(column.values, (0, 1)).all():
                     raise DataError(
-                        f"The formula cuts {name} into levels, so it has no slope. Make the levels a column first."
+                        f"The formula cuts {name} into levels, so it has no slope. Make the levels "
+                        "a column first."
                     )
                 found[name] = column, discrete
         return found
@@ -283,12 +289,18 @@ class Formula:
         """Evaluate one expression on the fitted rows, or on new ones."""
         return self._evaluate(code, self.table if table is None else table)[0]
 
+    def column(self, code: str, table: Table | None = None) -> Column:
+        """Evaluate an expression that must give one value in each row."""
+        column = self.evaluate(code, table)
+        if isinstance(column, Matrix):
+            raise DataError(f"The formula's {code} has several columns, where one is needed.")
+        return column
+
     def _evaluate(self, code: str, table: Table) -> tuple[Column | Matrix, _Categories | None]:
         name = expressions.variable(expressions.parse(code))
         if name in table.columns:
-            return replace(table.columns[name], note=None) if isinstance(
-                table.columns[name], Column
-            ) else table.columns[name], None
+            found = table.columns[name]
+            return replace(found, note=None) if isinstance(found, Column) else found, None
         used = [name for name in expressions.Usage.of([code]).values if name in table.columns]
         data = {name: self._as_series(table.columns[name], name) for name in used}
         try:
@@ -308,15 +320,15 @@ class Formula:
         else:
             column = read_column(value, code, labels=wrapped is not None)
         numbers = column.columns if isinstance(column, Matrix) else column.values
-        undefined = column.missing
+        undefined: Any = column.missing
         if numbers.dtype == float:
             undefined = np.atleast_2d(~np.isfinite(numbers)).any(axis=0)
         if undefined is not None and undefined.any():
             row = undefined.argmax()
             given = listing(f"{name} = {series[row]}" for name, series in data.items())
             raise DataError(
-                f"The formula's {code} is infinite or undefined in row {table.index[row]} ({given}). "
-                "Change the expression, or leave such rows out with subset=."
+                f"The formula's {code} is infinite or undefined in row {table.index[row]} "
+                f"({given}). Change the expression, or leave such rows out with subset=."
             )
         return column, wrapped
 
@@ -363,14 +375,12 @@ class Formula:
         """Evaluate the left side: one column, or successes and failures."""
         if not self.response:
             raise DataError(f"The formula {self.text!r} needs a response, as in 'y ~ x'.")
-        parts = [self.evaluate(code) for code in self.response]
-        if len(parts) == 1:
-            return parts[0]
-        if any(isinstance(part, Matrix) for part in parts):
-            raise DataError("Each side of successes + failures must be one column.")
+        if len(self.response) == 1:
+            return self.evaluate(self.response[0])
+        parts = [self.column(code) for code in self.response]
         return Matrix(
             np.array([part.numbers() for part in parts]), tuple(part.name for part in parts)
-        )  # type: ignore[union-attr]
+        )
 
     def take_pair(self) -> list[str]:
         """Remove the ``pair(first, second)`` term, and return the code of its two sides."""
@@ -379,7 +389,8 @@ class Formula:
         involved = [term for term in self._terms if set(term) & set(pairs)]
         if not isinstance(call, ast.Call) or len(call.args) != 2 or involved != [pairs]:
             raise DataError(
-                f"The formula needs one pair(first, second) term on its own, as in 'result ~ pair(home, away)', not {self.text!r}."
+                "The formula needs one pair(first, second) term on its own, as in 'result ~ "
+                f"pair(home, away)', not {self.text!r}."
             )
         self._terms = [[], *(term for term in self._terms if term and term != pairs)]
         self.factors.remove(pairs[0])
@@ -442,7 +453,8 @@ class Formula:
             codes = match_levels(column, levels, code)
         if len(levels) == 1:
             raise DataError(
-                f"{code} is {levels.tolist()[0]!r} in every row used, so its effect cannot be estimated. Remove it from the formula."
+                f"{code} is {levels.tolist()[0]!r} in every row used, so its effect cannot be "
+                "estimated. Remove it from the formula."
             )
         self._levels[code] = levels
         self._check_width({code: codes})
@@ -461,7 +473,10 @@ class Formula:
             if set(term) <= set(values)
         }
         widest = max(by_term or widths, key=(by_term or widths).__getitem__)
-        culprit = f"The term {widest} alone has {(by_term or widths)[widest]:,}. Is it an identifier? Remove it, or merge its levels."
+        culprit = (
+            f"The term {widest} alone has {(by_term or widths)[widest]:,}. Is it an identifier? "
+            "Remove it, or merge its levels."
+        )
         check_shape(
             len(self.table),
             sum((by_term or widths).values()),

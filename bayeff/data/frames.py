@@ -21,7 +21,8 @@ def column_names(data: Any) -> list[Any]:
     """Return the names of a table's columns."""
     if not is_frame(data):
         raise TypeError(
-            f"data must be a pandas or polars frame, a dict of columns or a list of dicts, not {type(data).__name__}."
+            "data must be a pandas or polars frame, a dict of columns or a list of dicts, not "
+            f"{type(data).__name__}."
         )
     if isinstance(data, np.ndarray):
         return list(data.dtype.names or ())
@@ -42,7 +43,8 @@ def select(data: Any, names: Sequence[Any] | None = None) -> pd.DataFrame:
     lengths = {name: len(column) for name, column in columns.items() if np.ndim(column)}
     if len(set(lengths.values())) > 1:
         raise DataError(
-            f"The columns differ in length: {listing(f'{n} has {k:,}' for n, k in lengths.items())}."
+            "The columns differ in length: "
+            f"{listing(f'{n} has {k:,}' for n, k in lengths.items())}."
         )
     return pd.DataFrame(columns, index=None if lengths else [0])[list(names)]
 
@@ -53,6 +55,6 @@ def _plain(column: Any) -> Any:
     ):
         return column
     # A polars Enum orders its levels as a pandas Categorical does.
-    levels = getattr(getattr(column, "dtype", None), "categories", None)
+    levels: Any = getattr(getattr(column, "dtype", None), "categories", None)
     ordered = hasattr(levels, "to_list")
-    return pd.Categorical(column.to_numpy(), levels.to_list()) if ordered else column.to_numpy()  # type: ignore[union-attr]
+    return pd.Categorical(column.to_numpy(), levels.to_list()) if ordered else column.to_numpy()

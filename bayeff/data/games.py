@@ -61,7 +61,7 @@ def score_outcomes(table: Table, outcomes: Mapping[Any, float] | None) -> Column
             repr(label) for label, score in zip(labels, scores, strict=True) if score is None
         )
         raise DataError(
-            f"The outcome {endog.name} has {unknown}, whose meaning is not known. Give the first item's "
-            'score for every label, as in outcomes={"left": 1, "tie": 0.5, "right": 0}.'
+            f"The outcome {endog.name} has {unknown}, whose meaning is not known. Give the first "
+            'item\'s score for every label, as in outcomes={"left": 1, "tie": 0.5, "right": 0}.'
         )
     return replace(endog, values=np.array(scores, float)[coded.codes], doubt=None)

@@ -55,7 +55,8 @@ def check_shape(rows: int, columns: int, culprit: str = "") -> None:
     """Refuse a design that is too large, before it is built."""
     if columns > limits.MAX_COLUMNS:
         raise DataError(
-            f"The design would have {columns:,} columns; the limit is {limits.MAX_COLUMNS:,}. {culprit}".strip()
+            f"The design would have {columns:,} columns; the limit is {limits.MAX_COLUMNS:,}. "
+            f"{culprit}".strip()
         )
     limits.check_size(
         "The design",
@@ -103,7 +104,7 @@ def read_matrix(values: Any, name: str) -> Matrix:
     for block in blocks(len(array), 2**15 / max(1, min(array.shape[1], 64))):
         columns[:, block] = array[block].T
         finite = finite and bool(np.isfinite(array[block]).all())
-    missing = None if finite else np.isnan(columns).any(axis=0)
+    missing: Any = None if finite else np.isnan(columns).any(axis=0)
     return Matrix(columns, None, missing)
 
 

@@ -92,7 +92,8 @@ def read_yes_no(table: Table, success: Any = None, halves: bool = False) -> YesN
         )
         raise DataError(
             f"The response {name} must be binary, 0 or 1{' (or 0.5 for a tie)' * halves}, but has "
-            f"{listing((f'{value:g}' for value in distinct), 5)}. Pass {remedy}, or trials= for counts or proportions."
+            f"{listing((f'{value:g}' for value in distinct), 5)}. Pass {remedy}, or trials= for "
+            "counts or proportions."
         )
     return YesNo(values, ones, f"Success is {name} = 1.")
 
@@ -122,11 +123,13 @@ def _by_label(endog: Column, name: str, success: Any) -> tuple[Array, Any]:
             "has more than two values" if chosen.any() else f"never equals success={success!r}"
         )
         raise DataError(
-            f"The response {name} {problem}: it has {shown}. Recode it to two, one of them the success."
+            f"The response {name} {problem}: it has {shown}. Recode it to two, one of them the "
+            "success."
         )
     if not chosen.any():
         warn(
-            f"The response {name} is {shown} throughout and never success={success!r}, so every row is a failure."
+            f"The response {name} is {shown} throughout and never success={success!r}, so every row"
+            " is a failure."
         )
     return chosen[values.codes], success
 
@@ -137,7 +140,8 @@ def _out_of_trials(table: Table, endog: Column, name: str, halves: bool) -> YesN
         yes_or_no(level) is not None for level in endog.categories().categories
     ):
         raise DataError(
-            f"The response {name} holds words, so it cannot count successes out of trials=. Use freq_weights=."
+            f"The response {name} holds words, so it cannot count successes out of trials=. Use "
+            "freq_weights=."
         )
     values = endog.numbers()
     unit = 0.5 if halves else 1
@@ -171,6 +175,7 @@ def _out_of_trials(table: Table, endog: Column, name: str, halves: bool) -> YesN
     table.require(
         np.abs(successes - values * trials) <= 0.51 * 10.0**-decimals * trials,
         "endog",
-        "That proportion is not a whole number of successes out of the row's trials. Check trials=.",
+        "That proportion is not a whole number of successes out of the row's trials. Check "
+        "trials=.",
     )
     return YesNo(successes, trials, f"{name} is the proportion of successes in each row's trials.")

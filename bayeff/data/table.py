@@ -153,13 +153,15 @@ class Table:
                 column = read_column(self._aligned(subset, "subset"), "subset")
             if len(column) != self._length:
                 raise DataError(
-                    f"subset has length {len(column):,}, but the data have {counted(self._length, 'row')}."
+                    f"subset has length {len(column):,}, but the data have "
+                    f"{counted(self._length, 'row')}."
                 )
             return np.flatnonzero(column.values)
         wanted = pd.Index(np.asarray(subset))
         if not wanted.isin(self.index).all():
             raise DataError(
-                f"subset names rows that the data do not have: {listing(wanted.difference(self.index))}."
+                "subset names rows that the data do not have: "
+                f"{listing(wanted.difference(self.index))}."
             )
         if wanted.has_duplicates and self.index.is_unique and wanted.isin([0, 1]).all():
             raise DataError(
@@ -188,12 +190,13 @@ class Table:
         where = listing(f"{name}: {gap.sum():,}" for name, gap in gaps.items())
         if missing == "raise":
             raise DataError(
-                f"There are missing values ({where}), the first in row {self.index[incomplete.argmax()]}. "
-                'Fill them in, or pass missing="drop".'
+                f"There are missing values ({where}), the first in row "
+                f'{self.index[incomplete.argmax()]}. Fill them in, or pass missing="drop".'
             )
         self._whole_index, self.kept = self.index, ~incomplete
         self.notes.append(
-            f"Dropped {counted(incomplete.sum(), 'row')} of {self._length:,} with missing values ({where})."
+            f"Dropped {counted(incomplete.sum(), 'row')} of {self._length:,} with missing values "
+            f"({where})."
         )
         self._keep(np.flatnonzero(self.kept))
 
@@ -206,7 +209,8 @@ class Table:
             elif column.missing is not None and np.isinf(column.columns).any():
                 j, row = np.argwhere(np.isinf(column.columns))[0]
                 raise DataError(
-                    f"{column.names[j]} of {name} has {column.columns[j, row]} in row {self.index[row]}. {rule}"
+                    f"{column.names[j]} of {name} has {column.columns[j, row]} in row "
+                    f"{self.index[row]}. {rule}"
                 )
 
     def refuse_empty(self) -> None:

@@ -26,7 +26,7 @@ def endometrial() -> pd.DataFrame:
 
 
 def menarche() -> pd.DataFrame:
-    """Return how many Warsaw girls (``Menarche`` of ``Total``) had reached menarche at each ``Age``.
+    """Return how many Warsaw girls, ``Menarche`` of ``Total``, had reached it at each ``Age``.
 
     From Milicer and Szczotka (1966), Human Biology 38, 199.
     """

@@ -79,7 +79,7 @@ def _ladders(
     directions /= np.maximum(excess, 1)[:, None]
     steps = np.multiply.outer(random.uniform(0.5, 2, (len(points), 1)) * [1, -1], _RUNGS)
     ladders = points[:, None, None] + steps[..., None] * directions[:, None, None]
-    logs = np.full(steps.shape, -np.inf)
+    logs: Array = np.full(steps.shape, -np.inf)
     near = np.broadcast_to(np.arange(len(_RUNGS)) < _NEAR_RUNGS, steps.shape)
     logs[near] = target.value(ladders[near])
     # Most lines have died by the last near rung, and are not followed farther.
@@ -104,7 +104,7 @@ def _directions(target: Target, points: Array, random: np.random.Generator) -> A
         held = rows[np.arange(len(points)), :, _choose((rows * rows).sum(axis=1), random)]
         held /= np.linalg.norm(held, axis=1, keepdims=True)
         rows -= held[..., None] * (held[:, None] @ rows)
-        direction -= held * np.vecdot(held, direction, keepdims=True)
+        direction -= held * np.vecdot(held, direction)[:, None]
     direction /= np.linalg.norm(direction, axis=1, keepdims=True)
     return np.nan_to_num((direction[:, None] @ whitener)[:, 0])
 

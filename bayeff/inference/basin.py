@@ -44,10 +44,11 @@ class Basin(Term):
     def _prior_lifts(self, reach: Array) -> Array:
         """Flag where the density rises along its ray because of the prior's implicit part."""
         point = self._target.point(self._mode + reach, solve=lambda gradient: gradient)
+        assert point.remainder is not None
         return (np.vecdot(point.gradient, reach) > 0) & (np.vecdot(point.remainder, reach) > 1)
 
     def at_edge(self, draws: Array) -> Array:
-        """Flag the draws that lie near the edge. Many of them mean that it decides the posterior."""
+        """Flag the draws near the edge. If they are many, it decides the posterior."""
         beyond = draws + _EDGE * (draws - self._mode)
         allowed = np.isfinite(self._target.value(beyond))
         return allowed & np.isinf(Target(self._target.likelihood, [self]).value(beyond))

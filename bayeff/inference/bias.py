@@ -16,7 +16,7 @@ from bayeff.priors.term import Term
 
 @quietly
 def correction(at: Evaluation, terms: Sequence[Term]) -> Array:
-    """Return V (a_BR - a): the step that removes a mode's first-order bias. NaN if V does not exist."""
+    """Return V (a_BR - a), the step that removes a mode's first-order bias; NaN without a V."""
     return linalg.apply(
         at.covariance, at.bias_adjustment() - sum(term.gradient(at) for term in terms)
     )

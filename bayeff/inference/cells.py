@@ -1,6 +1,7 @@
 """Many binomial efficiencies under one prior: a stack of problems of one parameter each."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -29,7 +30,7 @@ _EDGE = 1e-13
 
 
 class CellPrior:
-    """A prior on one efficiency: a Beta(a, b) part, times any `others` that are not of that form."""
+    """A prior on one efficiency: a Beta(a, b) part, times any `others` of another form."""
 
     def __init__(self, prior: Prior, parameter: str) -> None:
         self.log_odds = parameter == "log_odds"
@@ -37,7 +38,7 @@ class CellPrior:
         self.flat = 0.0 if self.log_odds else 1.0
         """The a and b of a constant density in the parameter."""
         self.powers, self.chosen_powers = np.zeros(2), np.zeros(2)
-        """Of the efficiency and its complement in the density: all, and those not from the model."""
+        """Of the efficiency and its complement: all, and those not from the model."""
         self.others: list[Term] = []
         self._add(prior)
 
@@ -57,17 +58,12 @@ class CellPrior:
                 case BetaPrior(a=a, b=b):
                     self._add_beta(a, b)
                 case DistributionPrior(distribution=given) if not self.log_odds and _is_beta(given):
-                    self._add_beta(
-                        *(
-                            {"a": None, "b": None}
-                            | dict(zip("ab", given.args, strict=False))
-                            | given.kwds
-                        ).values()
-                    )
+                    shapes = dict(zip("ab", given.args, strict=False)) | given.kwds
+                    self._add_beta(shapes["a"], shapes["b"])
                 case _:
                     self.others += factor._terms(self.context)
 
-    def _add_beta(self, a: float, b: float, *_: float) -> None:
+    def _add_beta(self, a: float, b: float) -> None:
         self.powers += np.array([a, b]) - self.flat
         self.chosen_powers += np.array([a, b]) - self.flat
 
@@ -76,8 +72,8 @@ class CellPrior:
         return IndependentTerm(marginal, self.context.blanket, self.context)
 
 
-def _is_beta(distribution: object) -> bool:
-    return distribution.dist.name == "beta" and distribution.support() == (0, 1)  # type: ignore[attr-defined]
+def _is_beta(distribution: Any) -> bool:
+    return distribution.dist.name == "beta" and distribution.support() == (0, 1)
 
 
 class Cells:
@@ -130,8 +126,8 @@ class Cells:
 
     def _numerical_modes(self) -> Array:
         target = self._target
-        counts = target.likelihood
-        start = counts.family.predictor(counts.y, counts.weights)  # type: ignore[attr-defined]
+        counts: Any = target.likelihood
+        start = counts.family.predictor(counts.y, counts.weights)
         start = start if target.bounds is None else target.bounds.interior(start)
         roots = find_roots(target, start)
         modes = np.where(
@@ -147,8 +143,8 @@ class Cells:
         if np.isnan(self.mode).any():
             cell = np.isnan(self.mode).argmax()
             raise ConvergenceError(
-                f"The posterior for {self.successes[cell]:g} successes in {self.trials[cell]:g} trials has "
-                "no mode that could be found. Use a proper prior."
+                f"The posterior for {self.successes[cell]:g} successes in {self.trials[cell]:g} "
+                "trials has no mode that could be found. Use a proper prior."
             )
 
     def efficiency(self, params: Array) -> Array:
@@ -169,10 +165,10 @@ class Cells:
     @quietly
     def se(self) -> Array:
         information, prior = self.information(self.mode), self.prior
-        terms = [prior.beta_term(prior.chosen_powers), *prior.others]
+        terms: list[Any] = [prior.beta_term(prior.chosen_powers), *prior.others]
         curvature = np.nan_to_num(
             sum(np.reshape(term.curvature(self.mode[:, None]), -1) for term in terms), neginf=0
-        )  # type: ignore[arg-type]
+        )
         return 1 / np.sqrt(
             np.where(information + curvature > 0, information + curvature, information)
         )
@@ -180,7 +176,7 @@ class Cells:
     @property
     @quietly
     def bias_corrected(self) -> tuple[Array, Array]:
-        """The estimate less its first-order bias, and flags where that is the BR estimate itself."""
+        """The estimate less its first-order bias, and flags where that is the BR estimate."""
         k, n, p = self.successes, self.trials, self.efficiency(self.mode)
         if not self.prior.log_odds:
             return k / n, np.zeros(len(n), bool)

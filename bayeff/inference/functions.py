@@ -11,7 +11,7 @@ from bayeff.numerics.maps import Map
 
 
 class _Replacing(Map):
-    """From coordinates in which `function` takes the place of one parameter, back to the parameters."""
+    """To the parameters, from coordinates in which `function` takes the place of one."""
 
     def __init__(self, function: Function, mode: Array, se: Array) -> None:
         self._function, self._mode, self._steps = function, mode, 1e-2 * se

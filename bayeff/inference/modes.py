@@ -112,7 +112,7 @@ def _restarts(
 def _keep_highest(
     roots: Roots, index: Array, target: Target, starts: Array, fixed: Array | None, maxiter: int
 ) -> Array:
-    """Solve from several starts a problem, and put any higher root in the place of `roots[index]`."""
+    """Solve from several starts a problem, and replace `roots[index]` by any higher root."""
     count, tries, size = starts.shape
     repeated = np.repeat(np.arange(count), tries)
     found = find_roots(

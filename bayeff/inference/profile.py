@@ -56,7 +56,7 @@ def _of_problems(fit: Fit, count: int) -> tuple[Array, Array, Array]:
 
 @quietly
 def null_statistics(fit: Fit, constraints: Array, values: Array | float = 0.0) -> Array:
-    """Return the chi-squared statistic of each hypothesis `constraints[k]` . theta = `values[k]`."""
+    """Return the chi-squared statistic of each hypothesis constraints[k] . theta = values[k]."""
     problem, covariance, top = _of_problems(fit, len(constraints))
     target, theta = fit.target.take(problem), fit.theta[problem]
     correct = projector(lambda row: linalg.apply(covariance, row), constraints)
@@ -143,7 +143,7 @@ class _LimitSearch:
         move = (distance - self.last_distance[index])[:, None]
         start = self.last.theta[index] + move * self.heading[index]
         if not target.concave:
-            straight = contrasts / np.vecdot(contrasts, contrasts, keepdims=True)
+            straight = contrasts / np.vecdot(contrasts, contrasts)[:, None]
             start = _higher(target, start, self.last.theta[index] + move * straight)
         roots = _solve(target, start, contrasts[:, None, :])
         root = np.sqrt(_statistic(target, roots, self.top[index]))

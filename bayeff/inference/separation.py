@@ -6,6 +6,7 @@ programme is small, and is often not needed at all.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -145,14 +146,16 @@ def _separable_rows(pulls: Array) -> Array:
     while not separated.all():
         rest = pulls[~separated]
         # Rows already separated need no constraint: enough of their own direction restores them.
-        direction = _with_lazy_rows(rest, 0, lambda rows, rest=rest: {  # type: ignore[misc]
-            "c": -rest.mean(axis=0), "A_ub": -rows, "b_ub": np.zeros(len(rows)), "bounds": (-1, 1)
-        })  # fmt: skip
+        direction = _with_lazy_rows(rest, 0, partial(_farthest_along, rest.mean(axis=0)))
         gained = rest @ direction > 100 * _ZERO
         if not gained.any():
             break
         separated[np.flatnonzero(~separated)[gained]] = True
     return separated
+
+
+def _farthest_along(pull: Array, rows: Array) -> dict[str, object]:
+    return {"c": -pull, "A_ub": -rows, "b_ub": np.zeros(len(rows)), "bounds": (-1, 1)}
 
 
 def _sparsest_direction(pulls: Array, coefficients: Array) -> Array:
@@ -166,14 +169,16 @@ def _sparsest_direction(pulls: Array, coefficients: Array) -> Array:
     def programme(rows: Array) -> dict[str, object]:
         return {
             "c": np.concatenate([np.zeros(dimension), np.ones(size)]),
-            "A_ub": sparse.block_array([
-                [sparse.coo_array(-rows), None],
-                [sparse.coo_array(coefficients), -identity],
-                [sparse.coo_array(-coefficients), -identity],
-            ]),
+            "A_ub": sparse.block_array(
+                [
+                    [sparse.coo_array(-rows), None],
+                    [sparse.coo_array(coefficients), -identity],
+                    [sparse.coo_array(-coefficients), -identity],
+                ]
+            ),
             "b_ub": np.concatenate([-np.ones(len(rows)), np.zeros(2 * size)]),
             "bounds": (None, None),
-        }  # fmt: skip
+        }
 
     return _with_lazy_rows(pulls, 1, programme)
 
@@ -181,7 +186,7 @@ def _sparsest_direction(pulls: Array, coefficients: Array) -> Array:
 def _with_lazy_rows(
     pulls: Array, least: float, programme: Callable[[Array], dict[str, object]]
 ) -> Array:
-    """Solve a programme with pulls . b >= least, adding rows only as they turn out to be violated."""
+    """Solve a programme with pulls . b >= least, adding rows only once they are violated."""
     used = np.zeros(len(pulls), bool)
     used[:: max(1, len(pulls) // _ROWS_A_ROUND)] = True
     while True:

@@ -77,8 +77,8 @@ def find_roots(
     """Climb from each row of `start` to a stationary point of the target.
 
     `fixed` holds, for each problem, rows c for which c . theta keeps its starting value. A problem
-    that does not converge is flagged, and does not hold up the others. For a single problem, `solve` may
-    supply a fixed metric in the place of the information.
+    that does not converge is flagged, and does not hold up the others. For a single problem,
+    `solve` may supply a fixed metric in the place of the information.
     """
     tolerance = tolerance or target.likelihood.tolerance
     if not target.likelihood.has_walls:
@@ -179,6 +179,8 @@ class _Climb:
         step = (
             self.direction if converged.all() else np.where(converged[:, None], self.direction, 0)
         )
+        if self.target.likelihood.has_walls:
+            step = np.where(np.isfinite(self.target.value(self.theta + step))[:, None], step, 0)
         theta = self.theta + step
         if self.target.bounds is not None:
             theta = np.clip(theta, *self.target.bounds)
@@ -299,12 +301,12 @@ def _corrected(solve: Function, gradient: Array, secants: list[_Secant]) -> Arra
     """Apply the L-BFGS update of `solve` to a gradient."""
     weights = []
     for step, change, reciprocal in reversed(secants):
-        weights.append(reciprocal * np.vecdot(step, gradient, keepdims=True))
+        weights.append(reciprocal * np.vecdot(step, gradient)[:, None])
         gradient = gradient - weights[-1] * change
     direction = solve(gradient)
     for step, change, reciprocal in secants:
         direction = direction + step * (
-            weights.pop() - reciprocal * np.vecdot(change, direction, keepdims=True)
+            weights.pop() - reciprocal * np.vecdot(change, direction)[:, None]
         )
     return direction
 

@@ -28,9 +28,10 @@ def warm_start(target: Target, inverse_gram: Array | None, intercept: int | None
         return target.start()
     rows = subsample(*likelihood.design.shape)
     if rows is not None:
-        small = target.with_likelihood(likelihood.select(rows))
+        few = likelihood.select(rows)
+        small = target.with_likelihood(few)
         roots = find_roots(small, small.start(), maxiter=15, tolerance=0.5)
-        moved = np.abs(small.likelihood.design.predict(roots.step)).max()  # type: ignore[attr-defined]
+        moved = np.abs(few.design.predict(roots.step)).max()
         if roots.point is None or not roots.converged[0] or moved > 0.5:
             return target.start()
         share, solve = len(rows) / likelihood.design.shape[0], roots.point.solve
@@ -54,7 +55,7 @@ def _is_logit(likelihood: GLMLikelihood) -> bool:
 
 
 def _discriminant(likelihood: GLMLikelihood, inverse_gram: Array, intercept: int) -> Array:
-    """Return Fisher's linear discriminant, which is near the fit if the columns are about normal."""
+    """Return Fisher's linear discriminant, which is near the fit for roughly normal columns."""
     trials = float(likelihood.weights.sum()) + 1
     rate = (float(likelihood.y.sum()) + 0.5) / trials
     sums = likelihood.design.project(likelihood.y - rate * likelihood.weights)

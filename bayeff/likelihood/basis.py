@@ -1,5 +1,7 @@
 """A well-conditioned basis for a design, and the columns that have none of their own."""
 
+from typing import Any
+
 import numpy as np
 
 from bayeff.likelihood.designs import Design
@@ -31,7 +33,7 @@ def orthonormalise(columns: Array, used: Array) -> tuple[Array, dict[int, Array]
     size = len(columns)
     scales = np.maximum(columns.max(axis=1), -columns.min(axis=1))
     scales[scales == 0] = 1
-    reduced = np.empty((0, size))
+    reduced: Any = np.empty((0, size))
     for block in blocks(columns.shape[1], max(2000, 4 * size)):
         reduced = np.linalg.qr(np.vstack([reduced, columns[:, block].T[used[block]] / scales]), "r")
     lengths = np.linalg.norm(reduced, axis=0)

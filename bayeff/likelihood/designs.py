@@ -1,7 +1,7 @@
-"""The products of a design matrix X that a generalised linear model needs, for a stack of points."""
+"""The products of a design matrix X that a GLM needs, for a stack of points."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +16,10 @@ class Design(ABC):
     """A matrix with a row for each observation and a column for each parameter."""
 
     shape: tuple[int, int]
-    may_have_outliers = True
+
+    @cached_property
+    def may_have_outliers(self) -> bool:
+        return True
 
     @abstractmethod
     def predict(self, theta: Array) -> Array:
@@ -54,9 +57,11 @@ class Design(ABC):
 
     def whole_gram(self, weights: Array) -> Array:
         """Return `gram` for one vector of weights, as a stack of one, in bounded memory."""
-        return sum(
-            design.gram(np.asarray(weights[None, part], float)) for part, design in self.parts
-        )  # type: ignore[return-value]
+        return self.grams(np.asarray(weights[None], float))
+
+    def grams(self, weights: Array) -> Array:
+        """Return `gram`, summed over the parts."""
+        return reduce(np.add, (design.gram(weights[:, part]) for part, design in self.parts))
 
     @cached_property
     def patterns(self) -> Array:
@@ -190,7 +195,7 @@ class SparseDesign(Design):
         return (products @ (covariance[:, first, second] * (2 - (first == second))).T).T
 
     @cached_property
-    def may_have_outliers(self) -> bool:  # type: ignore[override]
+    def may_have_outliers(self) -> bool:
         # Among hundreds of levels some always have a high leverage, yet lie no farther out.
         if self.shape[1] <= 100:
             return True

@@ -77,7 +77,7 @@ class GLMLikelihood(Likelihood):
         used = self.weights > 0
         eta = self.family.predictor(self.y, np.where(used, self.weights, 1))
         weight = self.family.rows(eta, self.y, self.weights).weight()
-        gram = sum(design.gram(weight[:, part]) for part, design in self.design.parts)
+        gram = self.design.grams(weight)
         ridge = 1e-10 * linalg.diagonal(gram) + 1e-300
         inverse = linalg.invert(linalg.add_curvature(gram, ridge))
         wanted = eta if self.offset is None else eta - self.offset
@@ -96,12 +96,12 @@ class GLMLikelihood(Likelihood):
         from scipy.optimize import linprog
 
         typical = self.family.predictor(self.y.sum(axis=1).mean(), self.weights.sum(axis=1).mean())
-        outside = np.flatnonzero(~(self.rows(theta).eta.min(axis=1) > 1e-6 * typical))
+        clear = self.rows(theta).eta.min(axis=1) > 1e-6 * typical
         rows, size = self.design.shape
         offset = np.zeros(rows) if self.offset is None else self.offset
         matrix, theta = self.design.predict(np.eye(size)).T, theta.copy()
         scales = np.abs(matrix).max(axis=0)
-        for k in outside:
+        for k in np.flatnonzero(~clear & np.isfinite(theta).all(axis=1)):
             kept = np.empty((0, size)) if fixed is None else fixed[k]
             # The smallest predictor is raised as far as it will go, up to the typical one.
             solution = linprog(
@@ -169,7 +169,7 @@ class GLMEvaluation(Evaluation):
             self._kept = rows, weight
 
     def _parts(self) -> Iterable[tuple[slice, Design, Rows, Array]]:
-        """Go through the rows again. Those of a large design are worked out anew, to save memory."""
+        """Go through the rows again. A large design's are worked out anew, to save memory."""
         for part, design in self._likelihood.design.parts:
             rows, weight = self._kept or (self._likelihood.rows(self.theta, part, design), None)
             yield part, design, rows, rows.weight() if weight is None else weight

@@ -65,7 +65,7 @@ class Pooling:
 
 
 def _renumber(key: Array, count: int) -> tuple[Array, int]:
-    """Number the keys that occur, in order. They are all below `count`."""
+    """Renumber the keys that occur, in order. They are all below `count`."""
     if count <= 4 * len(key):
         seen = np.zeros(count, bool)
         seen[key] = True

@@ -53,7 +53,7 @@ Inputs = dict[str, Array]
 class BayesianModel(GenericLikelihoodModel):
     """Base class of bayeff's models: a likelihood with a prior.
 
-    `loglike`, `loglikeobs`, `score` and `hessian` are the plain likelihood's, with no prior in them.
+    `loglike`, `loglikeobs`, `score` and `hessian` are the plain likelihood's, without the prior.
 
     Attributes
     ----------
@@ -138,7 +138,8 @@ class BayesianModel(GenericLikelihoodModel):
         parsed = Formula(
             formula, data, callers_scope(eval_env), per_row, subset, missing, cls._all_labels
         )
-        arguments = cls._formula_arguments(parsed) | {name: parsed.option(name) for name in per_row}
+        arguments = cls._formula_arguments(parsed)
+        arguments.update({name: parsed.option(name) for name in per_row})
         arguments = {
             name: _with_rows(column, parsed.table.index) for name, column in arguments.items()
         }
@@ -268,7 +269,8 @@ class BayesianModel(GenericLikelihoodModel):
         ):
             if set(params.keys()) != set(self._names):
                 raise DataError(
-                    f"{what} names {listing(params.keys())}, but the parameters are {listing(self._names)}."
+                    f"{what} names {listing(params.keys())}, but the parameters are "
+                    f"{listing(self._names)}."
                 )
             params = [params[name] for name in self._names]
         vector = np.array(params, float, ndmin=1)
@@ -435,7 +437,8 @@ class BayesianModel(GenericLikelihoodModel):
             self._refuse_infinite_mode(roots, runs_away)
         if not roots.converged[0]:
             raise ConvergenceError(
-                f"The fit did not converge within maxiter={maxiter}. {self._convergence_advice(roots)}"
+                f"The fit did not converge within maxiter={maxiter}. "
+                f"{self._convergence_advice(roots)}"
             )
         return Fit(self._target, roots.theta, roots.final_point(self._target))
 
@@ -449,7 +452,10 @@ class BayesianModel(GenericLikelihoodModel):
 
     def _convergence_advice(self, roots: Roots) -> str:
         if not np.isfinite(roots.value[0]):
-            return "The posterior density is zero or undefined at the start: give start_params within the prior's support."
+            return (
+                "The posterior density is zero or undefined at the start: give start_params within "
+                "the prior's support."
+            )
         return "Raise maxiter, give start_params, or use a prior under which the mode exists."
 
     # Prediction
@@ -490,7 +496,7 @@ class BayesianModel(GenericLikelihoodModel):
         table = self._formula.new_rows(new, options)
         inputs = self._inputs_from_formula(self._formula, table)
         for name in options:
-            inputs[name] = self._formula.option(name, table).numbers()  # type: ignore[union-attr]
+            inputs[name] = self._formula.option(name, table).numbers()
         return inputs, table
 
     @quietly

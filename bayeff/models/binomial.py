@@ -60,6 +60,7 @@ class Binomial(BayesianModel):
     _results = BinomialResults
     _row_options = ("trials", "freq_weights", "importance_weights")
     _all_labels = True
+    _outcomes: Trials
 
     def __init__(
         self,
@@ -95,17 +96,19 @@ class Binomial(BayesianModel):
         self._cells = self._count(self._outcomes.total[None], self._outcomes.size[None])
         if self._importance is not None:
             self._notes.append(
-                "With importance weights, each cell counts as the unweighted experiment that has the "
-                f"same efficiency and variance: {self._cells.trials.sum():,.1f} effective trials in all."
+                "With importance weights, each cell counts as the unweighted experiment that has "
+                f"the same efficiency and variance: {self._cells.trials.sum():,.1f} effective "
+                "trials in all."
             )
         if not self._cells.trials.all():
             empty = self._cells.trials == 0
             self._notes.append(
-                f"With no trials, these show the prior alone: {listing(np.asarray(self._names)[empty])}."
+                "With no trials, these show the prior alone: "
+                f"{listing(np.asarray(self._names)[empty])}."
             )
 
     def _number_cells(self, columns: list[Column]) -> Array:
-        """Number the cells that occur, in sorted order, and return each row's."""
+        """Find the cells that occur, in sorted order, and return each row's."""
         coded = [column.categories() for column in columns]
         self._levels = [values.categories for values in coded]
         cell = np.zeros(len(self._table), np.int64)
@@ -161,19 +164,19 @@ class Binomial(BayesianModel):
 
     @classmethod
     def _formula_arguments(cls, formula: Formula) -> dict[str, Any]:
-        cells = {code: formula.evaluate(code) for code in formula.factors}
+        cells = {code: formula.column(code) for code in formula.factors}
         return {
             "endog": formula.endog(),
             "cells": {column.name: column for column in cells.values()},
-        }  # type: ignore[union-attr]
+        }
 
     def _estimate(self, start: Array | None, maxiter: int) -> Any:
         improper = self._cells.improper
         if improper.any():
             where = f" in {listing(np.asarray(self._names)[improper])}" * bool(self._variables)
             raise ImproperPosteriorError(
-                f"Under {self.prior!r} the posterior is improper{where}, since it needs at least one "
-                "success and one failure. Use JeffreysPrior() or BayesLaplacePrior()."
+                f"Under {self.prior!r} the posterior is improper{where}, since it needs at least "
+                "one success and one failure. Use JeffreysPrior() or BayesLaplacePrior()."
             )
         self._cells.require_modes()
         return None
@@ -191,7 +194,7 @@ class Binomial(BayesianModel):
     ) -> tuple[Array, Array, Array]:
         cells = self._count(totals, sizes)
         shape = (-1, len(self._cell_index))
-        infinite = cells.improper.reshape(shape).any(axis=1)
+        infinite = np.asarray(cells.improper.reshape(shape).any(axis=1))
         params, bse = (
             np.where(infinite[:, None], np.nan, a.reshape(shape)) for a in (cells.mode, cells.se)
         )
@@ -216,7 +219,7 @@ class Binomial(BayesianModel):
         if self._importance is None:
             return shares + self._log_constant
         # Weighted so that each cell's rows add up to the likelihood of its effective counts.
-        scale = self._cells.trials / self._per_cell([self._importance * outcomes.size])[0]
+        scale = self._cells.trials / self._per_cell(self._importance * outcomes.size[None])[0]
         return times_log(self._importance * np.nan_to_num(scale)[self._inputs["cell"]], shares)
 
     @quietly
@@ -245,13 +248,14 @@ class Binomial(BayesianModel):
         cell = self._cell_index.get_indexer(wanted)
         if (cell < 0).any():
             raise DataError(
-                f"The fit had no cell {listing(wanted[cell < 0].unique())} of {listing(self._variables)}."
+                f"The fit had no cell {listing(wanted[cell < 0].unique())} of "
+                f"{listing(self._variables)}."
             )
         return {"cell": cell}
 
     def _inputs_from_formula(self, formula: Formula, table: Table) -> Inputs:
         return self._find_cells(
-            [formula.evaluate(code, table) for code in formula.factors], len(table)
+            [formula.column(code, table) for code in formula.factors], len(table)
         )
 
     def _inputs_from_arrays(self, new: Any, options: dict[str, Any]) -> tuple[Inputs, Table]:
@@ -263,9 +267,10 @@ class Binomial(BayesianModel):
         table = Table(
             {name: given[name] for name in self._variables or given}, "drop", labels=given
         )
-        return self._find_cells(
-            [table.columns[name] for name in self._variables], len(table)
-        ), table
+        return (
+            self._find_cells([table.columns[name] for name in self._variables], len(table)),
+            table,
+        )
 
     def _description(self) -> str:
         cells = f" in each of {len(self._cell_index):,} cells" * bool(self._variables)
@@ -277,12 +282,15 @@ class Binomial(BayesianModel):
         return [
             (
                 "Parameter",
-                f"{self._options['parameter'].replace('_', '-')}, {counted(len(self._cell_index), 'cell')}",
+                (
+                    f"{self._options['parameter'].replace('_', '-')}, "
+                    f"{counted(len(self._cell_index), 'cell')}"
+                ),
             )
         ]
 
     def prior_efficiency_quantiles(self, q: Any = QUANTILES) -> pd.DataFrame:
-        """Return percentiles of the efficiency under the prior alone: a row a cell, a column a q."""
+        """Return the efficiency's percentiles under the prior alone, by cell and q."""
         q = read_probabilities(q, "q")
         quantiles = self._prior_cells.marginals.efficiency_quantiles(q)
         return pd.DataFrame(

@@ -100,11 +100,13 @@ class BradleyTerry(BayesianModel):
         check_choice("components", components, ("raise", "largest"))
         if advantage not in (True, False):
             raise ValueError(
-                f"advantage={advantage!r} must be True or False. For neutral grounds, use a covariate."
+                f"advantage={advantage!r} must be True or False. For neutral grounds, use a "
+                "covariate."
             )
         if endog is None and (advantage or trials is not None):
             raise DataError(
-                "With the winner always first, neither an advantage nor trials can be fitted. Give the results."
+                "With the winner always first, neither an advantage nor trials can be fitted. Give "
+                "the results."
             )
         inputs = {
             "endog": endog,
@@ -168,7 +170,8 @@ class BradleyTerry(BayesianModel):
         if len(set(self._names)) < len(self._names):
             repeated = pd.Index(self._names)[pd.Index(self._names).duplicated()]
             raise DataError(
-                f"{listing(map(repr, repeated))} names both an item and a covariate. Rename one of them."
+                f"{listing(map(repr, repeated))} names both an item and a covariate. Rename one of "
+                "them."
             )
         symmetric = self._options["link"] != "cloglog"
         self._pooling = pooling = Pooling(first, second, self._inputs["exog"], count, symmetric)
@@ -195,8 +198,8 @@ class BradleyTerry(BayesianModel):
         main = self._group == 0
         kept = main[self._inputs["first"]] & main[self._inputs["second"]]
         self._notes.append(
-            f"Dropped {counted((~kept).sum(), 'row')} with {counted((~main).sum(), 'item')} outside the "
-            f"largest connected group: {listing(self._items[~main], 30)}."
+            f"Dropped {counted((~kept).sum(), 'row')} with {counted((~main).sum(), 'item')} outside"
+            f" the largest connected group: {listing(self._items[~main], 30)}."
         )
         self._table, self._outcomes = self._read(
             self._given.take(np.flatnonzero(kept)), self._options
@@ -210,7 +213,7 @@ class BradleyTerry(BayesianModel):
             share = self._outcomes._weighted(1.0 * tied).sum() / self._outcomes.size.sum()
             self._notes.append(
                 f"Ties ({share:.0%} of the games) count as half a win for each side. That makes "
-                "intervals conservative, by about 28% when 39% of the games are tied."
+                "intervals conservative, the more so the more ties there are."
             )
 
     # What the games can tell
@@ -224,8 +227,9 @@ class BradleyTerry(BayesianModel):
         needs_inverse = any(term.derived or not isinstance(term, IndependentTerm) for term in terms)
         if needs_inverse and size > limits.MAX_COLUMNS:
             raise DataError(
-                f"{self.prior!r} needs the inverse of a matrix with a row for each of the {count:,} items; "
-                f"the limit is {limits.MAX_COLUMNS:,}. Use a prior that scales: {_PRIORS_THAT_SCALE}."
+                f"{self.prior!r} needs the inverse of a matrix with a row for each of the {count:,}"
+                f" items; the limit is {limits.MAX_COLUMNS:,}. Use a prior that scales: "
+                f"{_PRIORS_THAT_SCALE}."
             )
         self._likelihood.matrix_free &= not needs_inverse
         proper = proper_parameters(Target(self._likelihood, terms))[:count]
@@ -246,11 +250,14 @@ class BradleyTerry(BayesianModel):
         groups = self._group.max() + 1
         members = (self._items[self._group == group] for group in range(min(groups, 21)))
         shown = [f"{{{listing(items, 5 if len(items) > 30 else 30)}}}" for items in members]
-        message = f"The items fall into {groups:,} groups that never meet: {', '.join(shown)}{' and more' * int(groups > 21)}."
+        message = (
+            f"The items fall into {groups:,} groups that never meet: "
+            f"{', '.join(shown)}{' and more' * int(groups > 21)}."
+        )
         if not prior_is_proper:
             raise DataError(
-                f'{message} The games cannot rank across them. Pass components="largest", or a proper '
-                f"prior such as {_PRIORS_THAT_SCALE}."
+                f'{message} The games cannot rank across them. Pass components="largest", or a '
+                f"proper prior such as {_PRIORS_THAT_SCALE}."
             )
         self._notes.append(f"{message} The gaps between the groups come from the prior alone.")
         warn(self._notes[-1])
@@ -265,8 +272,9 @@ class BradleyTerry(BayesianModel):
         )
         if lost.any():
             raise DataError(
-                f"The games cannot identify {listing(np.asarray(self._names[count:])[lost])}: it is always zero, "
-                "or the items and the other covariates determine it. Remove it from the model."
+                f"The games cannot identify {listing(np.asarray(self._names[count:])[lost])}: it is"
+                " always zero, or the items and the other covariates determine it. Remove it from "
+                "the model."
             )
 
     def _estimate(self, start: Array | None, maxiter: int) -> Any:
@@ -302,7 +310,7 @@ class BradleyTerry(BayesianModel):
 
     @classmethod
     def _formula_arguments(cls, formula: Formula) -> dict[str, Any]:
-        first, second = (formula.evaluate(code) for code in formula.take_pair())
+        first, second = (formula.column(code) for code in formula.take_pair())
         design = formula.design()
         exog = Matrix(design.columns[1:], design.names[1:]) if len(design.names) > 1 else None
         return {
@@ -330,7 +338,7 @@ class BradleyTerry(BayesianModel):
         return np.eye(params.shape[1])[None]
 
     @cached_property
-    def _row_likelihood(self) -> GLMLikelihood:  # type: ignore[override]
+    def _row_likelihood(self) -> GLMLikelihood:
         inputs = self._inputs
         design = paired_design(inputs["first"], inputs["second"], inputs["exog"], len(self._items))
         return GLMLikelihood(design, self._family, self._outcomes.total, self._outcomes.size)
@@ -351,7 +359,7 @@ class BradleyTerry(BayesianModel):
         return {"first": one, "second": other, "exog": self._covariates(exog, len(one))}
 
     def _inputs_from_formula(self, formula: Formula, table: Table) -> Inputs:
-        first, second = (formula.evaluate(code, table) for code in formula.pair)
+        first, second = (formula.column(code, table) for code in formula.pair)
         return self._fixtures(first, second, Matrix(formula.encode(table).columns[1:]))
 
     def _inputs_from_arrays(self, new: Any, options: dict[str, Any]) -> tuple[Inputs, Table]:
@@ -367,13 +375,19 @@ class BradleyTerry(BayesianModel):
             "exog": frame.iloc[:, 2:] if fitted else None,
         }
         table = Table(inputs, "drop", matrices=["exog"], labels=["first", "second"])
-        return self._fixtures(
-            table.columns["first"], table.columns["second"], table.columns.get("exog")
-        ), table
+        return (
+            self._fixtures(
+                table.columns["first"], table.columns["second"], table.columns.get("exog")
+            ),
+            table,
+        )
 
     def _description(self) -> str:
         ties = ", counting a tie as half a win," * bool((self._outcomes.successes % 1).any())
-        return f"a Bradley-Terry model of {len(self._items):,} items with the {self._options['link']} link{ties}"
+        return (
+            f"a Bradley-Terry model of {len(self._items):,} items with the {self._options['link']} "
+            f"link{ties}"
+        )
 
     def _facts(self) -> list[tuple[str, str]]:
         return [("Link", self._options["link"]), ("Items", f"{len(self._items):,}")]

@@ -38,7 +38,7 @@ class CurveModel(BayesianModel):
     def _inputs_from_formula(self, formula: Formula, table: Table) -> Inputs:
         if not formula.factors:
             return {"x": np.zeros(len(table))}
-        return self._checked_inputs(formula.evaluate(formula.factors[0], table).numbers())  # type: ignore[union-attr]
+        return self._checked_inputs(formula.column(formula.factors[0], table).numbers())
 
     def _inputs_from_arrays(self, new: Any, options: dict[str, Any]) -> tuple[Inputs, Table]:
         if frames.is_frame(new):

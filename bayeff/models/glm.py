@@ -68,8 +68,10 @@ class GLM(BayesianModel):
         self._names = self._matrix.names
         self._inputs = {"exog": self._matrix.columns}
         self._inputs |= {
-            name: table.numbers(name) for name in self._prediction_options if name in table.columns
-        }  # type: ignore[misc]
+            name: table.columns[name].numbers()
+            for name in self._prediction_options
+            if name in table.columns
+        }
         self._likelihood = GLMLikelihood(
             design, family, outcomes.total, outcomes.size, self._inputs.get("offset"), basis
         )
@@ -122,9 +124,11 @@ class GLM(BayesianModel):
     def _describe(self, aliased: dict[int, Array]) -> str:
         names = np.asarray(self._matrix.names)
         return listing(
-            f"{names[j]} (a combination of {listing(names[others], 4)})"
-            if len(others)
-            else f"{names[j]} (all zero)"
+            (
+                f"{names[j]} (a combination of {listing(names[others], 4)})"
+                if len(others)
+                else f"{names[j]} (all zero)"
+            )
             for j, others in aliased.items()
         )
 
@@ -145,11 +149,13 @@ class GLM(BayesianModel):
         if len(columns) > used.sum():
             raise DataError(
                 f"The design has more columns ({len(columns):,}) than rows ({used.sum():,}), which "
-                f"{self.prior!r} cannot bear. Remove terms, or use a proper prior such as NormalPrior(0, 2.5). "
-                f"The aliased columns are {listing(self._matrix.names[j] for j in aliased)}."
+                f"{self.prior!r} cannot bear. Remove terms, or use a proper prior such as "
+                "NormalPrior(0, 2.5). The aliased columns are "
+                f"{listing(self._matrix.names[j] for j in aliased)}."
             )
         raise DataError(
-            f"The design has {counted(len(aliased), 'aliased column')}, whose effect the data cannot "
+            f"The design has {counted(len(aliased), 'aliased column')}, whose effect the data "
+            "cannot "
             f'tell apart: {self._describe(aliased)}. Remove them, or pass aliased="drop".'
         )
 
@@ -163,7 +169,8 @@ class GLM(BayesianModel):
             matrix.names,
             [name for name, on in zip(self._names, self._context().blanket, strict=True) if on],
         )
-        return type(self)(**self._arguments() | {"exog": matrix}, prior=prior, **self._options)  # type: ignore[call-arg]
+        arguments: dict[str, Any] = self._arguments() | {"exog": matrix} | self._options
+        return type(self)(**arguments, prior=prior)
 
     @property
     def _entangled(self) -> Array:
@@ -236,7 +243,8 @@ class GLM(BayesianModel):
             columns = columns[self._kept]
         elif len(columns) != len(self._names):
             raise DataError(
-                f"The new data have {counted(len(columns), 'column')}, but the model has {listing(fitted.names)}."
+                f"The new data have {counted(len(columns), 'column')}, but the model has "
+                f"{listing(fitted.names)}."
             )
         return {"exog": columns, **{name: table.columns[name].numbers() for name in options}}, table
 
@@ -252,8 +260,8 @@ def refuse_separation(model: BayesianModel, roots: Roots, runs_away: bool, flat:
     if signs.any():
         raise ImproperPosteriorError(
             f"The data are separated, so under {model.prior!r} the posterior is improper and these "
-            f"estimates are infinite: {signed(model._names, signs)}. Use JeffreysPrior(), BRPrior(), or a "
-            "proper prior on those parameters."
+            f"estimates are infinite: {signed(model._names, signs)}. Use JeffreysPrior(), "
+            "BRPrior(), or a proper prior on those parameters."
         )
 
 

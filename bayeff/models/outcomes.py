@@ -62,6 +62,7 @@ class Outcomes(ABC):
         """Simulate totals for a stack of means."""
         raise NotImplementedError
 
+    @abstractmethod
     def check_totals(self, totals: Array) -> None:
         """Refuse a stack of responses that this model cannot have."""
 
@@ -217,6 +218,9 @@ class Measurements(Outcomes):
 
     def log_constant(self) -> Array:
         return np.zeros(len(self.total))
+
+    def check_totals(self, totals: Array) -> None:
+        """Take any: a value outside the support shows as a fit that did not converge."""
 
     def deletions(self) -> Iterator[tuple[Array, Array, Array, Array]]:
         for rows, _, size, count in super().deletions():

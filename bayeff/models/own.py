@@ -56,7 +56,8 @@ class _OwnModel(CurveModel):
             )
             if not box.lower[j] <= self.start[name] <= box.upper[j] or low == high is not None:
                 raise ValueError(
-                    f"start[{name!r}] = {self.start[name]} must lie within its bounds {(low, high)}."
+                    f"start[{name!r}] = {self.start[name]} must lie within its bounds "
+                    f"{(low, high)}."
                 )
         return box.interior(np.array(list(self.start.values()), float)), box
 
@@ -99,14 +100,15 @@ class _OwnModel(CurveModel):
             self._table.require(
                 np.isfinite(shares),
                 "endog",
-                "The model gives it no probability at any start tried. Check the data, start and bounds.",
+                "The model gives it no probability at any start tried. Check the data, start and "
+                "bounds.",
             )
         dependent = linalg.dependent_columns(at.information[0], 1e-9)
         if dependent.any():
             raise DataError(
                 "The model is not regular: its information is singular, since the data cannot tell "
-                f"{listing(np.asarray(self._names)[dependent])} from the other parameters. Remove or fix "
-                "it, or give a start at which it matters."
+                f"{listing(np.asarray(self._names)[dependent])} from the other parameters. Remove "
+                "or fix it, or give a start at which it matters."
             )
 
 
@@ -189,8 +191,8 @@ class EfficiencyModel(_OwnModel):
         uncertain = np.unique(self._inputs["x"][p * (1 - p) > 1e-5])
         if len(uncertain) < len(self._names) and not self._target.derived:
             raise ImproperPosteriorError(
-                f"The trials are separated, so under {self.prior!r} some of {listing(self._names)} are infinite. "
-                "Use JeffreysPrior() or a proper prior."
+                f"The trials are separated, so under {self.prior!r} some of {listing(self._names)} "
+                "are infinite. Use JeffreysPrior() or a proper prior."
             )
         super()._refuse_infinite_mode(roots, runs_away)
 
@@ -254,15 +256,20 @@ class DistributionModel(_OwnModel):
         self._set_likelihood(
             DistributionLikelihood(
                 lambda params, rows: self._frozen(params, self._inputs["x"][rows]),
-                outcomes.total, outcomes.size, pattern, first, box,
+                outcomes.total,
+                outcomes.size,
+                pattern,
+                first,
+                box,
             )
-        )  # fmt: skip
+        )
         self._check_support(first, box)
 
     def distribution(self, x: Array | None, *args: Any, **parameters: Any) -> Any:
         """Return a frozen scipy.stats distribution, continuous or discrete.
 
-        The parameters arrive by name, as arrays that broadcast with x. Without a covariate, x is None.
+        The parameters arrive by name, as arrays that broadcast with x. Without a covariate,
+        x is None.
         """
         raise NotImplementedError(
             f"{type(self).__name__} must define distribution(self, x, {', '.join(self._names)})."
@@ -281,7 +288,8 @@ class DistributionModel(_OwnModel):
         frozen = self._frozen(points, self._inputs["x"])
         if not hasattr(frozen, "support") or not hasattr(frozen, "rvs"):
             raise TypeError(
-                f"distribution() must return a frozen scipy.stats distribution, not {type(frozen).__name__}."
+                "distribution() must return a frozen scipy.stats distribution, not "
+                f"{type(frozen).__name__}."
             )
         low, high = (np.broadcast_to(edge, (size + 1, self.nobs)) for edge in frozen.support())
         if np.isnan(low[0]).any():
@@ -291,8 +299,9 @@ class DistributionModel(_OwnModel):
         )
         if moving.any():
             raise DataError(
-                f"The model is not regular: its support depends on {listing(np.asarray(self._names)[moving])}, "
-                "so it has no Fisher information and no bias formula. Fix that parameter."
+                "The model is not regular: its support depends on "
+                f"{listing(np.asarray(self._names)[moving])}, so it has no Fisher information and "
+                "no bias formula. Fix that parameter."
             )
         y = self._outcomes.total
         inside = (y >= low[0]) & (y <= high[0]) & (not hasattr(frozen, "logpmf") or y == y.round())
@@ -314,7 +323,8 @@ class DistributionModel(_OwnModel):
     def _draw(self, params: Array, random: np.random.Generator) -> Array:
         if self._outcomes.frequency is not None and (self._outcomes.frequency != 1).any():
             raise DataError(
-                "A row that stands for several observations cannot be simulated as one. Repeat the rows."
+                "A row that stands for several observations cannot be simulated as one. Repeat the "
+                "rows."
             )
         return np.asarray(
             self._frozen(params, self._inputs["x"]).rvs(

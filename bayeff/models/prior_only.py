@@ -60,8 +60,9 @@ def prior_points(model: "BayesianModel", fit: Fit) -> Array:
         )
     if target.implicit and not target.likelihood.linear:
         raise ImproperPosteriorError(
-            f"For this curve {model.prior!r} is known only by its gradient, and need not have finite "
-            "mass without data. For percentiles of a prior, use JeffreysPrior() or a proper one."
+            f"For this curve {model.prior!r} is known only by its gradient, and need not have "
+            "finite mass without data. For percentiles of a prior, use JeffreysPrior() or a "
+            "proper one."
         )
     density: Density = posterior.of(target.with_likelihood(_NoOutcomes(target.likelihood)))
     if density.size <= 2:

@@ -49,7 +49,7 @@ class Sigmoid(CurveModel):
     x : array_like
         The strength of each trial, in any units.
     prior : Prior, scipy.stats distribution or dict, optional
-        By default ``JeffreysPrior()``. A prior on ``alpha`` and ``beta`` must be proper in ``beta``.
+        By default ``JeffreysPrior()``. A prior by name must be proper in ``beta``.
     link : {"logit", "probit", "cloglog", "cauchit"} or statsmodels link
     scale : {"log", "linear"}
         Whether u is ln x or x.
@@ -148,8 +148,10 @@ class Sigmoid(CurveModel):
         contrary = (outcomes.size - outcomes.total if extreme else outcomes.total)[blank].sum()
         if level == extreme and contrary:
             raise DataError(
-                f"There is a {kind} at {self._x_name} = 0 ({contrary:g} in all), where a curve on a log "
-                f'scale is at its {name} of {extreme}. Pass {name}="fit", or a number, or scale="linear".'
+                f"There is a {kind} at {self._x_name} = 0 ({contrary:g} in all), where a curve on a"
+                " log "
+                f'scale is at its {name} of {extreme}. Pass {name}="fit", or a number, or '
+                'scale="linear".'
             )
         role = f"inform only the {name}" if level is None else "carry no information on the curve"
         self._notes.append(f"Trials at {self._x_name} = 0 ({counted(blank.sum(), 'row')}) {role}.")
@@ -199,9 +201,14 @@ class Sigmoid(CurveModel):
         typical = np.array([1 / (high - low), high - low, 0.1, 0.1][:size])
         to_params = self._from_likelihood
         context = Context(
-            self._names, np.arange(size) < 2, self._likelihood.canonical, True, to_params, lambda: typical,
+            self._names,
+            np.arange(size) < 2,
+            self._likelihood.canonical,
+            True,
+            to_params,
+            lambda: typical,
             strengths=(low, high, self._sign),
-        )  # fmt: skip
+        )
         terms = self._bind_prior(context)
         covered = np.any(
             [np.zeros(size), *(term.covers for term in terms if term.covers is not None)], axis=0
@@ -217,8 +224,8 @@ class Sigmoid(CurveModel):
             terms.append(Volume(to_params))
         elif not covered[1]:
             raise ImproperPosteriorError(
-                f"Under {self.prior!r} beta has a flat prior, and the posterior is then improper as alpha "
-                "nears 0. Give beta a proper prior too, or multiply by JeffreysPrior()."
+                f"Under {self.prior!r} beta has a flat prior, and the posterior is then improper as"
+                " alpha nears 0. Give beta a proper prior too, or multiply by JeffreysPrior()."
             )
         return Recharted(
             Target(self._likelihood, terms),
@@ -242,7 +249,8 @@ class Sigmoid(CurveModel):
         confined = bounds.intersect(direction)
         if (confined.lower >= confined.upper).any():
             raise DataError(
-                f"{self.prior!r} leaves no room for a {self._options['direction']} curve. Check its signs."
+                f"{self.prior!r} leaves no room for a {self._options['direction']} curve. Check its"
+                " signs."
             )
         return confined
 
@@ -257,8 +265,8 @@ class Sigmoid(CurveModel):
             and self._separation(roots.theta[0]).dimension
         ):
             raise ImproperPosteriorError(
-                f"The trials are separated, or all alike, so under {self.prior!r} the posterior is improper "
-                "and alpha is infinite or undefined. Use JeffreysPrior()."
+                f"The trials are separated, or all alike, so under {self.prior!r} the posterior is "
+                "improper and alpha is infinite or undefined. Use JeffreysPrior()."
             )
         usable = (
             roots.converged[0]
@@ -322,7 +330,8 @@ class Sigmoid(CurveModel):
                 return
         other_way = "falling" if self._sign > 0 else "rising"
         raise DataError(
-            f"The efficiency is clearly {other_way} with {self._x_name}: over 99% of the posterior says so. "
+            f"The efficiency is clearly {other_way} with {self._x_name}: over 99% of the posterior "
+            "says so. "
             f'Pass direction="{other_way}", or check which outcome is the success.'
         )
 

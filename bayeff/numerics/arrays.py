@@ -31,7 +31,7 @@ class Box(NamedTuple):
         return Box(np.maximum(self.lower, other.lower), np.minimum(self.upper, other.upper))
 
     def contains(self, points: Array) -> Array:
-        return ((points >= self.lower) & (points <= self.upper)).all(axis=-1)
+        return np.asarray(((points >= self.lower) & (points <= self.upper)).all(axis=-1))
 
     def inside(self, points: Array, margin: Array | float) -> Array:
         """Move points to at least `margin` from each bound, or a quarter of the range if less."""

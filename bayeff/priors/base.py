@@ -67,7 +67,7 @@ class Prior:
         return as_prior(other) * self
 
     def __repr__(self) -> str:
-        shown = [f for f in fields(self) if f.repr] if is_dataclass(self) else []
+        shown: list[Any] = [f for f in fields(self) if f.repr] if is_dataclass(self) else []
         values = ((f.name, getattr(self, f.name), f.default) for f in shown)
         options = (f"{name}={value!r}" for name, value, default in values if value != default)
         return f"{type(self).__name__}({', '.join(options)})"
@@ -106,7 +106,8 @@ class NamedPriors(Prior):
             for name in (name for name, given in self.pairs if given == prior):
                 if name not in names:
                     raise DataError(
-                        f"The prior names {name!r}, which is not a parameter. {suggestion(name, names)}"
+                        f"The prior names {name!r}, which is not a parameter. "
+                        f"{suggestion(name, names)}"
                     )
                 chosen[names.index(name)] = True
             made = prior._terms(replace(context, blanket=chosen))
@@ -139,5 +140,6 @@ def as_prior(given: Any) -> Prior:
         return DistributionPrior(given)
     raise TypeError(
         f"{given!r} is not a prior. Give one such as JeffreysPrior(), a frozen continuous "
-        "scipy.stats distribution such as stats.t(3, scale=2.5), or a dict of them by parameter name."
+        "scipy.stats distribution such as stats.t(3, scale=2.5), or a dict of them by parameter "
+        "name."
     )

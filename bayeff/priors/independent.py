@@ -260,9 +260,9 @@ class DistributionPrior(Prior):
         _per_parameter(self, low, context)
         if context.log_odds and np.all(low >= 0) and np.all(high <= 1):
             raise DataError(
-                f"{self!r} is confined to [0, 1], but the parameter is a log-odds or a coefficient, "
-                "not a probability. For a prior on an efficiency, use Binomial with BetaPrior(a, b), "
-                'or with parameter="efficiency".'
+                f"{self!r} is confined to [0, 1], but the parameter is a log-odds or a coefficient,"
+                " not a probability. For a prior on an efficiency, use Binomial with BetaPrior(a, "
+                'b), or with parameter="efficiency".'
             )
         with np.errstate(all="ignore"):
             return [IndependentTerm(_Numerical(self.distribution), context.blanket, context)]

@@ -24,7 +24,7 @@ class Context:
     typical: Callable[[], Array | float] = lambda: 1.0
     """Gives a change in each parameter that matters, to scale numerical derivatives."""
     log_odds: bool = False
-    """Whether the parameters are on a link's scale, on which a prior for a probability is a slip."""
+    """Whether the parameters are on a link's scale, where a prior for a probability is a slip."""
     unbiased: bool = False
     """Whether the mean is linear in the parameters, which leaves no first-order bias to reduce."""
     strengths: tuple[float, float, int] | None = None

@@ -44,7 +44,7 @@ def curve(results: "EfficiencyResults", ax: Any, bins: int, prior: bool) -> Any:
     check_count("bins", bins, 0)
     figure, (ax,) = style.panels(ax)
     grid = _axis(ax, [results])
-    quantiles = results.model.prior_efficiency_quantiles if prior else results.efficiency_quantiles  # type: ignore[attr-defined]
+    quantiles = results.model.prior_efficiency_quantiles if prior else results.efficiency_quantiles
     low, first, median, third, high = quantiles(grid).to_numpy().T
     ax.plot(grid, median, color=style.BLUE, label="Prior median" if prior else "Median")
     ax.fill_between(grid, first, third, color=style.BLUE, alpha=0.35, linewidth=0, label="50% band")
@@ -90,9 +90,15 @@ def _trials(ax: Any, results: "EfficiencyResults", bins: int) -> None:
     center = np.bincount(group, size * (np.log(x) if results._log_axis else x)) / n
     low, high = stats.beta.interval(0.68, k + 0.5, n - k + 0.5)
     ax.errorbar(
-        np.exp(center) if results._log_axis else center, k / n, np.maximum([k / n - low, high - k / n], 0),
-        fmt="o", color=style.ORANGE, markersize=4, linewidth=1, label=f"{'Observed' if by_level else 'Binned'} fraction, 68%",
-    )  # fmt: skip
+        np.exp(center) if results._log_axis else center,
+        k / n,
+        np.maximum([k / n - low, high - k / n], 0),
+        fmt="o",
+        color=style.ORANGE,
+        markersize=4,
+        linewidth=1,
+        label=f"{'Observed' if by_level else 'Binned'} fraction, 68%",
+    )
 
 
 def overlay(groups: Mapping[Any, "EfficiencyResults"], ax: Any) -> Any:
@@ -121,7 +127,7 @@ def overlay(groups: Mapping[Any, "EfficiencyResults"], ax: Any) -> Any:
 
 @quietly
 def contours(results: "SigmoidResults", ax: Any) -> Any:
-    """Draw the posterior's 50%, 90% and 99% regions in (ln alpha, beta), over the prior's contours."""
+    """Draw the 50%, 90% and 99% regions in (ln alpha, beta), over the prior's contours."""
     model, points = results.model, results.posterior._points
     density = model._density(results._fit)
 
@@ -132,9 +138,10 @@ def contours(results: "SigmoidResults", ax: Any) -> Any:
             log_posterior(density.target, density.mode, theta)
             + (1 if model._in_alpha_beta else 2) * log_alpha
         )
-        return posterior, posterior - density.target.likelihood.evaluate(
-            density.target.chart(theta)
-        ).loglike
+        return (
+            posterior,
+            posterior - density.target.likelihood.evaluate(density.target.chart(theta)).loglike,
+        )
 
     charted = np.column_stack([np.log(np.abs(points[:, 0])), points[:, 1]])
     low, first, third, high = np.quantile(charted, [0.002, 0.25, 0.75, 0.998], axis=0)

@@ -51,6 +51,6 @@ def spreadsheet(text: object) -> str:
 
 
 def label(text: object) -> str:
-    """Escape text for Matplotlib, which reads dollars as mathematics and hides a leading underscore."""
+    """Escape text for Matplotlib, which typesets dollars and hides a leading underscore."""
     line = one_line(text).replace("$", r"\$")
     return " " + line if line.startswith("_") else line

@@ -37,9 +37,16 @@ def _interval(ax: Any, row: Any, height: float, number: int, name: str | None) -
             edge = float(value > 0)
             ax.annotate(
                 "+\N{INFINITY}" if edge else "\N{MINUS SIGN}\N{INFINITY}",
-                (edge, height), (-22 if edge else 22, 0), ax.get_yaxis_transform(), "offset points",
-                arrowprops={"arrowstyle": "->", "color": color}, color=color, va="center", ha="right" if edge else "left", fontsize=9,
-            )  # fmt: skip
+                (edge, height),
+                (-22 if edge else 22, 0),
+                ax.get_yaxis_transform(),
+                "offset points",
+                arrowprops={"arrowstyle": "->", "color": color},
+                color=color,
+                va="center",
+                ha="right" if edge else "left",
+                fontsize=9,
+            )
 
 
 def forest(

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import bayeff
+from bayeff.errors import counted
 from bayeff.priors.base import Prior
 from bayeff.priors.derived import BRPrior, FlatPrior, JeffreysPrior
 from bayeff.priors.ignorance import IgnorancePrior
@@ -20,9 +21,15 @@ _SAMPLERS = {
 def _prior(prior: Prior) -> str:
     match prior:
         case BRPrior(kind="mean"):
-            return "the bias-reduction prior (Ruli, Ventura and Sartori 2019), which is defined by Firth's (1993) adjustment to the score"
+            return (
+                "the bias-reduction prior (Ruli, Ventura and Sartori 2019), which is defined by "
+                "Firth's (1993) adjustment to the score"
+            )
         case BRPrior():
-            return "the median bias-reduction prior, which is defined by the adjustment to the score of Kenne Pagui, Salvan and Sartori (2017)"
+            return (
+                "the median bias-reduction prior, which is defined by the adjustment to the score "
+                "of Kenne Pagui, Salvan and Sartori (2017)"
+            )
         case JeffreysPrior(power=0.5):
             return "Jeffreys' prior"
         case FlatPrior():
@@ -45,16 +52,19 @@ def _posterior(posterior: Posterior) -> str:
     return (
         f"{posterior._count:,} posterior draws in {len(posterior._chains)} chains, by "
         f"{_SAMPLERS.get(posterior.method, posterior.method)} (smallest effective sample size "
-        f"{found[['ess_bulk', 'ess_tail']].min().min():,.0f}, largest R-hat {found['r_hat'].max():.3f})"
+        f"{found[['ess_bulk', 'ess_tail']].min().min():,.0f}, largest R-hat "
+        f"{found['r_hat'].max():.3f})"
     )
 
 
 def methods_paragraph(results: "BayesianResults", alpha: float, posterior: Posterior | None) -> str:
     """Describe the model, the prior, the estimates and the intervals."""
     model, level = results.model, f"{100 * (1 - alpha):g}%"
+    rows = counted(model.nobs, "row")
+    kind = "modes" if results._fit_is_estimate else "medians, as the mode is not informative here"
     sentences = [
-        f"We fitted {model._description()} to {model.nobs:,} row{'s' * (model.nobs != 1)}, with {_prior(model.prior)}.",
-        f"Point estimates are posterior {'modes' if results._fit_is_estimate else 'medians, as the mode is not informative here'}.",
+        f"We fitted {model._description()} to {rows}, with {_prior(model.prior)}.",
+        f"Point estimates are posterior {kind}.",
     ]
     if posterior is not None:
         sentences.append(
@@ -62,7 +72,8 @@ def methods_paragraph(results: "BayesianResults", alpha: float, posterior: Poste
         )
         if posterior.path_dependence:
             sentences.append(
-                "The prior's density was obtained by integrating its gradient along the ray from the mode."
+                "The prior's density was obtained by integrating its gradient along the ray from "
+                "the mode."
             )
     elif results._has_intervals:
         sentences.append(f"The posterior is improper, so intervals are {level} Wald intervals.")

@@ -60,7 +60,7 @@ class Plots:
         return checks.profiles(self, params, alpha, ax)
 
     def plot_predictive(self: Any, ax: Any = None) -> Any:
-        """Draw a posterior predictive check: the data against simulated data, in bins of the fit."""
+        """Draw a posterior predictive check: the data against simulations, in bins of the fit."""
         from bayeff.reporting import checks
 
         return checks.binned(self, ax)

@@ -62,7 +62,10 @@ def write_report(
         figures=results._figures() if posterior else {},
     )
     if results._has_intervals:
-        estimates.text = f"Intervals are {100 * (1 - alpha):g}% {summaries.interval_name(results, method)} intervals."
+        estimates.text = (
+            f"Intervals are {100 * (1 - alpha):g}% {summaries.interval_name(results, method)} "
+            "intervals."
+        )
     sections = [
         Section("Data and model", summaries.model_facts(results)),
         Section("Notes", notes=results.notes + notes),
@@ -214,7 +217,7 @@ def _latex_characters(text: str) -> str:
             else f"[U+{ord(character):04X}]"
         )
         lines.append(
-            rf"  \ifcsname u8:\detokenize{{{character}}}\endcsname\else\DeclareUnicodeCharacter{{{ord(character):04X}}}{{{shown}}}\fi"
-            + "\n"
+            rf"  \ifcsname u8:\detokenize{{{character}}}\endcsname\else"
+            rf"\DeclareUnicodeCharacter{{{ord(character):04X}}}{{{shown}}}\fi" + "\n"
         )
     return "".join(lines)

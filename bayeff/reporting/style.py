@@ -1,4 +1,4 @@
-"""One style for every plot, set on each axes so that Matplotlib's global settings stay as they are."""
+"""One style for every plot, set on each axes so that Matplotlib's settings stay as they are."""
 
 from collections.abc import Sequence
 from typing import Any

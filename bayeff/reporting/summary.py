@@ -45,7 +45,7 @@ def _cell(value: Any, heading: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """A frame to print. Beyond `most` rows only the top and the bottom are shown, and it says so."""
+    """A frame to print. Beyond `most` rows it shows only the top and the bottom, and says so."""
 
     frame: pd.DataFrame
     title: str = ""
@@ -85,7 +85,7 @@ class Table:
         return rows
 
     def lines(self, width: int) -> list[str]:
-        """Lay the table out. A label too long for its line gets a line of its own, and is never cut."""
+        """Lay the table out. A long label gets a line of its own, and is never cut."""
         sizes = self._sizes
         names = ["  ".join(map(str.ljust, row[: self.labels], sizes)).rstrip() for row in self.rows]
         values = [
@@ -117,11 +117,13 @@ class Table:
                 f'<th style="text-align: left">{html.escape(cell)}</th>'
                 for cell in cells[: self.labels]
             )
-            return f"<tr>{''.join(labels)}{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells[self.labels :])}</tr>"
+            values = (f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells[self.labels :])
+            return "".join(["<tr>", *labels, *values, "</tr>"])
 
         caption = f"<caption>{html.escape(self.caption)}</caption>" if self.caption else ""
         body = "\n".join(row(cells, "td") for cells in self.rows[1:])
-        return f'<table class="simpletable">{caption}\n<thead>{row(self.rows[0], "th")}</thead>\n<tbody>\n{body}\n</tbody></table>'
+        head = f"<thead>{row(self.rows[0], 'th')}</thead>"
+        return f'<table class="simpletable">{caption}\n{head}\n<tbody>\n{body}\n</tbody></table>'
 
     def as_latex(self, environment: str = "tabular") -> str:
         heading, *body = (" & ".join(map(escaping.latex, row)) + r" \\" for row in self.rows)
@@ -152,7 +154,7 @@ class Table:
 class Summary:
     """Facts, tables and notes, in the manner of statsmodels' summaries.
 
-    It prints as text and shows as HTML in a notebook. Text from the data stays text in every format.
+    It prints as text and shows as HTML in a notebook. The data's text stays text in every format.
     """
 
     title: str
@@ -161,7 +163,7 @@ class Summary:
     notes: list[str]
 
     def as_text(self) -> str:
-        """Return the summary as text of at most 100 columns, unless one name is longer than that."""
+        """Return the summary as text of at most 100 columns, unless one name is longer."""
         width = min(WIDTH, max([88, *(table.width for table in self.tables)]))
         lines = [self.title.center(width).rstrip(), "=" * width, *self._fact_lines(width)]
         for table in self.tables:
@@ -189,11 +191,15 @@ class Summary:
     def as_html(self) -> str:
         """Return the summary as HTML."""
         facts = "\n".join(
-            f'<tr><th style="text-align: left">{html.escape(name)}</th><td style="text-align: left">{html.escape(value)}</td></tr>'
+            f'<tr><th style="text-align: left">{html.escape(name)}</th><td style="text-align: '
+            f'left">{html.escape(value)}</td></tr>'
             for name, value in self.facts
         )
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
-        head = f'<table class="simpletable"><caption>{html.escape(self.title)}</caption>\n{facts}\n</table>'
+        head = (
+            "<table "
+            f'class="simpletable"><caption>{html.escape(self.title)}</caption>\n{facts}\n</table>'
+        )
         parts = [
             head,
             *(table.as_html() for table in self.tables),

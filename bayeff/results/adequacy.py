@@ -31,7 +31,7 @@ def residuals(outcomes: Outcomes, mean: Array, kind: str) -> Array:
 
 
 def patterns(inputs: "Inputs") -> Array:
-    """Number the rows so that those with the same inputs share a number."""
+    """Give each row a number that it shares with those that have the same inputs."""
     columns = [column for values in inputs.values() for column in np.atleast_2d(values)]
     key = np.zeros(len(columns[0]))
     for j, column in enumerate(columns):
@@ -41,7 +41,7 @@ def patterns(inputs: "Inputs") -> Array:
 
 
 def equal_bins(order_by: Array, weight: Array, count: int) -> Array:
-    """Number bins of about equal weight along `order_by`, keeping equal values together."""
+    """Assign bins of about equal weight along `order_by`, keeping equal values together."""
     level = np.unique(order_by, return_inverse=True)[1]
     mass = np.bincount(level, weight)
     bins = ((np.cumsum(mass) - mass / 2) / mass.sum() * count).astype(int).clip(0, count - 1)
@@ -76,7 +76,7 @@ def goodness_of_fit(
     bins = equal_bins((expected / size).astype(np.float32), size, _BINS)
     total, size, expected = (np.bincount(bins, values) for values in (total, size, expected))
     variance = expected * (1 - expected / size) if binomial else expected
-    # Pearson's statistic explodes on one event in a bin that expects next to none; the deviance does not.
+    # Pearson's statistic explodes on one event in a bin that expects next to none.
     shares = np.where(
         variance >= 1, (total - expected) ** 2 / variance, outcomes.deviances(total, size, expected)
     )

@@ -44,7 +44,6 @@ class BayesianResults(Plots, LikelihoodModelResults):
     use_t = False
     scale = 1.0
     converged = True
-    _has_intervals = True
     _predictions: tuple[str, ...] = ("map", "posterior_mean")
 
     def __init__(self, model: "BayesianModel", fit: Fit | None, draws: int, seed: int) -> None:
@@ -77,11 +76,16 @@ class BayesianResults(Plots, LikelihoodModelResults):
         """The MAP."""
         return self._series(self._params)
 
+    @property
+    def _has_intervals(self) -> bool:
+        return True
+
     def _require_covariance(self) -> None:
         if self.model.nparams > limits.MAX_COLUMNS:
             raise DataError(
-                f"Standard errors and posteriors need a matrix with a row for each of the {self.model.nparams:,} "
-                f"parameters; the limit is {limits.MAX_COLUMNS:,}. The estimates and predictions stand."
+                "Standard errors and posteriors need a matrix with a row for each of the "
+                f"{self.model.nparams:,} parameters; the limit is {limits.MAX_COLUMNS:,}. The "
+                "estimates and predictions stand."
             )
 
     @cached_property
@@ -269,7 +273,7 @@ class BayesianResults(Plots, LikelihoodModelResults):
         return draws[np.linspace(0, len(draws) - 1, count).astype(int)]
 
     def _escape_cones(self) -> list[tuple[Array, int]]:
-        """Return directions in which the posterior may be improper, with their cones' dimensions."""
+        """Return directions in which the posterior may be improper, and their cones' dimensions."""
         return []
 
     def _points_of(self, params: Any) -> Array:
@@ -282,7 +286,8 @@ class BayesianResults(Plots, LikelihoodModelResults):
             params = self.model._vector(params)[None]
         if np.shape(params)[1:] != (self.model.nparams,):
             raise DataError(
-                f"Each row of parameters must have one number for each of {listing(self.model.exog_names)}."
+                "Each row of parameters must have one number for each of "
+                f"{listing(self.model.exog_names)}."
             )
         return self.model._to_params.inverse(np.asarray(params, float))
 
@@ -388,7 +393,7 @@ class BayesianResults(Plots, LikelihoodModelResults):
             else "Penalised likelihood-ratio test"
         )
 
-    @cached_property
+    @property
     def _testable(self) -> Array:
         """Flags the parameters for which zero is a hypothesis."""
         bounds = self._fit.target.bounds
@@ -651,7 +656,7 @@ class BayesianResults(Plots, LikelihoodModelResults):
         Returns
         -------
         Summary
-            It prints, shows in a notebook, and has ``as_text``, ``as_html``, ``as_latex`` and ``as_csv``.
+            It prints, shows in a notebook, and converts to HTML, LaTeX, Markdown and CSV.
         """
         return summaries.summary(self, alpha, method, posterior)
 
@@ -661,7 +666,7 @@ class BayesianResults(Plots, LikelihoodModelResults):
     def compare_frequentist(
         self, alpha: float = 0.05, method: str = "posterior"
     ) -> comparison.Comparison:
-        """Compare the fit, "MAP", with maximum likelihood, "MLE", whose infinite estimates show as such.
+        """Compare the fit, "MAP", with maximum likelihood, "MLE", which may be infinite.
 
         `method` chooses the MAP's intervals, as in `conf_int`.
         """
@@ -673,7 +678,7 @@ class BayesianResults(Plots, LikelihoodModelResults):
     def report(
         self, path: str | PathLike[str], alpha: float = 0.05, title: str | None = None
     ) -> Any:
-        """Write a report of the data, the estimates, the figures and the methods, and return its path.
+        """Write a report of the data, estimates, figures and methods, and return its path.
 
         Parameters
         ----------
@@ -714,8 +719,9 @@ class BayesianResults(Plots, LikelihoodModelResults):
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Not available, since the posterior and the profiles need the data."""
         raise NotImplementedError(
-            "This method of statsmodels has no meaning for a posterior, which needs its data and has "
-            "no sandwich covariance. To share numbers without the data, export summary_frame()."
+            "This method of statsmodels has no meaning for a posterior, which needs its data and "
+            "has no sandwich covariance. To share numbers without the data, export "
+            "summary_frame()."
         )
 
     remove_data = initialize = _get_robustcov_results = _refuse

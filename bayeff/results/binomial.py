@@ -31,18 +31,22 @@ class BinomialResults(BayesianResults):
     """Results of `Binomial`. Tables of the efficiency have a row for each cell."""
 
     model: "Binomial"
-    _fit_is_estimate = True  # type: ignore[assignment]
+
+    @property
+    def _fit_is_estimate(self) -> bool:
+        return True
 
     @property
     def _cells(self) -> Cells:
         return self.model._cells
 
     @cached_property
-    def _fit(self) -> Any:
+    def _fit(self) -> Any:  # type: ignore[override]
         """The one cell as an ordinary fit, for the methods that see a target."""
         if self.model.nparams > 1:
             raise ValueError(
-                "That applies to one efficiency at a time. The cells' own posteriors need no sampler."
+                "That applies to one efficiency at a time. The cells' own posteriors need no "
+                "sampler."
             )
         return self._cells.fit
 
@@ -83,7 +87,8 @@ class BinomialResults(BayesianResults):
         if extreme.any():
             where = f" in {listing(names[extreme])}" * bool(self.model._variables)
             notes.append(
-                f"All the outcomes are the same{where}, so maximum likelihood gives an efficiency of exactly 0 or 1."
+                f"All the outcomes are the same{where}, so maximum likelihood gives an efficiency "
+                "of exactly 0 or 1."
             )
         if cells.bias_corrected[1].any():
             notes.append("Where one step would not do, the bias-corrected estimate is Firth's.")
@@ -141,13 +146,13 @@ class BinomialResults(BayesianResults):
     def _goodness_of_fit(self) -> TestResult:
         # A parameter for each cell fits the cells perfectly; what can fail is that its rows agree.
         outcomes, cell = self.model._outcomes, self.model._inputs["cell"]
-        rows = outcomes.trials > 0  # type: ignore[attr-defined]
+        rows = outcomes.trials > 0
         expected = (
             outcomes.size
             * (np.bincount(cell, outcomes.total) / np.bincount(cell, outcomes.size))[cell]
         )
         df = rows.sum() - len(np.unique(cell[rows]))
-        if not df or np.median(outcomes.trials) < 5 or outcomes.frequency is not None:  # type: ignore[attr-defined]
+        if not df or np.median(outcomes.trials) < 5 or outcomes.frequency is not None:
             return TestResult.chi_squared(0, 0, "Deviance test")
         return TestResult.chi_squared(
             outcomes.deviances(outcomes.total, outcomes.size, expected)[rows].sum(),
@@ -218,7 +223,7 @@ class BinomialResults(BayesianResults):
         )
 
     def efficiency_cdf(self, value: Any) -> Any:
-        """Return the probability that the efficiency is at most `value`, by cell, by value or by both."""
+        """Return the probability that the efficiency is at most `value`, by cell and value."""
         return self._at_values(value, self._cells.marginals.efficiency_cdf)
 
     def efficiency_pdf(self, value: Any) -> Any:
@@ -241,7 +246,7 @@ class BinomialResults(BayesianResults):
         ]
 
     def plot_efficiency(self, ax: Any = None) -> Any:
-        """Draw each cell's median efficiency with its 50% and 90% intervals, and return the figure."""
+        """Draw each cell's median with its 50% and 90% intervals, and return the figure."""
         from bayeff.reporting import efficiency
 
         return efficiency.cells(self, ax)

@@ -33,7 +33,8 @@ def calibrated_params(results: "LogisticResults", which: str) -> Array:
     terms = results._fit.target.terms
     if len(terms) != 1 or terms[0].implicit or not terms[0].derived:
         raise ValueError(
-            'FLAC corrects Firth\'s fit, so it needs BRPrior() or JeffreysPrior(). Use which="flic".'
+            "FLAC corrects Firth's fit, so it needs BRPrior() or JeffreysPrior(). Use "
+            'which="flic".'
         )
     pseudo = terms[0].power * likelihood.evaluate(theta, information=True).leverage[0]
     columns = likelihood.design.predict(np.eye(likelihood.size))

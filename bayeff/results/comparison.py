@@ -68,7 +68,7 @@ class Comparison(Printable):
         )
 
     def plot(self, params: Any = None, ax: Any = None) -> Any:
-        """Draw a forest plot of the fits, and return its figure. An arrow marks an infinite estimate."""
+        """Draw a forest plot, with arrows for infinite estimates, and return its figure."""
         from bayeff.reporting import estimates
 
         return estimates.forest(self._frames, params, self._alpha, ax)
@@ -106,12 +106,15 @@ def describe(results: "BayesianResults", alpha: float, method: str) -> tuple[pd.
     tests = f", {test}s" if results._testable.any() else ""
     return (
         frame,
-        f"{results.model.prior!r}, {summaries.interval_name(results, method)} intervals{aside}{tests}.",
+        (
+            f"{results.model.prior!r}, {summaries.interval_name(results, method)} "
+            f"intervals{aside}{tests}."
+        ),
     )
 
 
 def compare(fits: Mapping[Any, Any], alpha: float = 0.05, method: str = "posterior") -> Comparison:
-    """Put fits side by side. With one model under several priors, it shows how much the prior matters.
+    """Put fits side by side, as when checking how much the prior matters.
 
     Parameters
     ----------
@@ -150,8 +153,9 @@ def compare(fits: Mapping[Any, Any], alpha: float = 0.05, method: str = "posteri
         notes.append(f"{name}: {sentence}")
     if infinite and not all(hasattr(fit, "separation") for fit in fits.values()):
         notes.append(
-            f"The data are separated in {listing(sorted(infinite))}. A maximum-likelihood estimate there is "
-            "infinite, and a finite number for it shows only where the iteration stopped."
+            f"The data are separated in {listing(sorted(infinite))}. A maximum-likelihood estimate "
+            "there is infinite, and a finite number for it shows only where the iteration "
+            "stopped."
         )
     return Comparison(frames, notes, alpha)
 
@@ -170,8 +174,9 @@ def with_maximum_likelihood(results: "BayesianResults", alpha: float, method: st
     names = np.asarray(own.index)
     if np.isinf(params).any():
         notes.append(
-            f"The data are separated, so the MLE is infinite for {signed(names, np.where(np.isinf(params), params, 0))}, "
-            "and has no Wald interval or test."
+            "The data are separated, so the MLE is infinite for "
+            f"{signed(names, np.where(np.isinf(params), params, 0))}, and has no Wald interval or "
+            "test."
         )
     if np.isnan(params).any():
         notes.append(f"The likelihood does not determine {listing(names[np.isnan(params)])}.")

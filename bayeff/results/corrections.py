@@ -26,7 +26,10 @@ def corrected_point(results: "BayesianResults") -> tuple[Array, str | None]:
     if not fit.is_estimate or results._on_bounds.any():
         return (
             nothing,
-            "There is no bias-corrected estimate, since the formula needs a mode inside the bounds.",
+            (
+                "There is no bias-corrected estimate, since the formula needs a mode inside the "
+                "bounds."
+            ),
         )
     at = fit.point.evaluation
     if not hasattr(at, "information"):
@@ -52,17 +55,19 @@ def corrected_point(results: "BayesianResults") -> tuple[Array, str | None]:
     roots = bias.bias_reduced(
         target.likelihood, target.likelihood.start() if target.likelihood.linear else theta
     )
-    if (
-        not roots.converged[0]
-        or (target.likelihood.bounds
+    if not roots.converged[0] or (
+        target.likelihood.bounds
         and (
             (roots.theta == target.likelihood.bounds.lower)
             | (roots.theta == target.likelihood.bounds.upper)
-        ).any())
+        ).any()
     ):
         return (
             nothing,
-            f"There is no bias-corrected estimate, since {reason} and Firth's equations have no root.",
+            (
+                f"There is no bias-corrected estimate, since {reason} and Firth's equations have no"
+                " root."
+            ),
         )
     return roots.theta, f"The bias-corrected estimates solve Firth's equations, since {reason}."
 
@@ -142,8 +147,9 @@ def correct_bias(
                 else "So there is no correction"
             )
             warn(
-                f"Of {len(good):,} {method} replicates, {counts['infinite']:,} have an infinite estimate and "
-                f"{counts['failed']:,} have none for another reason. {outcome}. BRPrior() keeps estimates finite."
+                f"Of {len(good):,} {method} replicates, {counts['infinite']:,} have an infinite "
+                f"estimate and {counts['failed']:,} have none for another reason. {outcome}. "
+                "BRPrior() keeps estimates finite."
             )
     if np.ndim(_plain(example)) == 0:
         return float(values[0])
@@ -170,7 +176,8 @@ def _jackknife(results: "BayesianResults", n_jobs: int | None) -> tuple[Any, Arr
     model, outcomes = results.model, results.model._outcomes
     if model.nobs > _MOST_JACKKNIFE_ROWS:
         raise DataError(
-            f'The jackknife refits once a row, and is limited to {_MOST_JACKKNIFE_ROWS:,} rows. Use method="analytic".'
+            f"The jackknife refits once a row, and is limited to {_MOST_JACKKNIFE_ROWS:,} rows. Use"
+            ' method="analytic".'
         )
     rows, lost_total, lost_size, count = map(
         np.concatenate, zip(*outcomes.deletions(), strict=True)
@@ -178,9 +185,10 @@ def _jackknife(results: "BayesianResults", n_jobs: int | None) -> tuple[Any, Arr
 
     def without(block: slice) -> tuple[Array, Array]:
         dropped = np.arange(model.nobs) == rows[block, None]
-        return outcomes.total - dropped * lost_total[
-            block, None
-        ], outcomes.size - dropped * lost_size[block, None]
+        return (
+            outcomes.total - dropped * lost_total[block, None],
+            outcomes.size - dropped * lost_size[block, None],
+        )
 
     stacks = map(without, blocks(len(rows), block_size(model)))
     return fit_blocks(model, stacks, len(rows), n_jobs, results._params), count, count.sum() - 1

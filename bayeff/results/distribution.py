@@ -49,7 +49,7 @@ class DistributionResults(BayesianResults):
     @cached_property
     @quietly
     def _goodness_of_fit(self) -> TestResult:
-        # Pearson's test in bins of equal probability. A discrete value lands at random in its range.
+        # Pearson's test in bins of equal probability. A discrete value is spread over its range.
         weights, size = self.model._outcomes.size, self.model.nparams
         bins = int(np.clip(weights.sum() // 5, size + 2, max(20, size + 2)))
         low, high = self._probability_range
@@ -62,7 +62,7 @@ class DistributionResults(BayesianResults):
         return TestResult.chi_squared(statistic, bins - 1 - size, f"Pearson's test in {bins} bins")
 
     def plot_predictive(self, ax: Any = None) -> Any:
-        """Draw the data's distribution function over those of simulated data, and return the figure."""
+        """Draw the data's distribution function over simulated ones, and return the figure."""
         from bayeff.reporting import checks
 
         return checks.distribution_functions(self, ax)

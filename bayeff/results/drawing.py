@@ -105,9 +105,10 @@ def _raise_improper(results: "BayesianResults", density: Density, direction: Arr
         np.abs(results.model._to_params.jacobian(density.mode[None])[0] @ direction) / results.bse
     )
     raise ImproperPosteriorError(
-        f"Under {results.model.prior!r} the posterior is improper: it does not fall off fast enough in "
-        f"{listing(moved.index[moved >= 0.5 * moved.max()])} to have finite mass. The MAP and "
-        'summary(method="wald") still stand. For a posterior, use JeffreysPrior() or a proper prior.'
+        f"Under {results.model.prior!r} the posterior is improper: it does not fall off fast enough"
+        f" in {listing(moved.index[moved >= 0.5 * moved.max()])} to have finite mass. The MAP and "
+        'summary(method="wald") still stand. For a posterior, use JeffreysPrior() or a proper '
+        "prior."
     )
 
 
@@ -127,6 +128,9 @@ def _measure_path_dependence(posterior: Posterior, density: Density) -> None:
         f"Moving that anchor shifts a posterior mean by up to {shift:.2g} sd."
     )
     if shift > _PATH_MATTERS:
-        note += " The path matters here, so compare with JeffreysPrior(), which has a density of its own."
+        note += (
+            " The path matters here, so compare with JeffreysPrior(), which has a density of its "
+            "own."
+        )
         warn(note)
     posterior.notes.append(note)

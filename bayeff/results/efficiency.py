@@ -46,7 +46,7 @@ class EfficiencyResults(BayesianResults):
     model: "CurveModel"
 
     def efficiency(self, x: Any = None, alpha: float = 0.05) -> pd.DataFrame:
-        """Return the efficiency's posterior ``mean``, ``median``, ``lower`` and ``upper`` at each x."""
+        """Return the posterior ``mean``, ``median``, ``lower`` and ``upper`` at each x."""
         check_alpha(alpha)
         return _table_over_x(
             self.model,
@@ -180,7 +180,7 @@ class EfficiencyResults(BayesianResults):
         return bool(x.min() >= 0 and x.max() > 20 * x[x > 0].min(initial=np.inf))
 
     def _thresholds(self, params: Array, levels: Array, relative: bool) -> Array:
-        """Return the first crossing of each level, on the axis' scale, for a stack of parameters."""
+        """Return each level's first crossing, on the axis' scale, for a stack of parameters."""
         x = self.model._inputs["x"]
         axis = np.log(x[x > 0]) if self._log_axis else x
         reach = np.sinh(np.linspace(-7, 7, 141))
@@ -227,7 +227,8 @@ class EfficiencyResults(BayesianResults):
         estimate = self._thresholds(self._params[None], np.array([level]), False)[0, 0]
         if np.isinf(estimate):
             raise DataError(
-                f'The fitted curve never reaches {level:g}, so there is no profile. Use method="posterior".'
+                f"The fitted curve never reaches {level:g}, so there is no profile. Use "
+                'method="posterior".'
             )
         return function_limits(
             self._fit, lambda stack: self._thresholds(stack, np.array([level]), False)[:, 0], alpha

@@ -25,7 +25,7 @@ def to_arviz(model: "BayesianModel", chains: Array, log_likelihood: bool) -> Any
         named(name): (("chain", "draw"), chains[..., j].copy())
         for j, name in enumerate(model.exog_names)
     }
-    groups = {
+    groups: dict[str, Any] = {
         "posterior": xarray.Dataset(variables, coords),
         "observed_data": xarray.Dataset(
             {response: ("row", model.endog)}, {"row": range(model.nobs)}

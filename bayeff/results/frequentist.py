@@ -50,7 +50,7 @@ def fit_overlap(
 
 
 class _Anchor(Term):
-    """A unit normal prior on directions that the rows do not see, which leaves the rest as it is."""
+    """A unit normal prior on directions that the rows do not see, which affects no other."""
 
     def __init__(self, directions: Array) -> None:
         self._precision = directions @ directions.T
@@ -90,7 +90,7 @@ def _statsmodels_fit(likelihood: GLMLikelihood, start: Array) -> tuple[Array, Ar
         )
     else:
         family = families.Poisson()
-    weights, columns = likelihood.weights[0], likelihood.design.columns  # type: ignore[attr-defined]
+    weights, columns = likelihood.weights[0], likelihood.design.predict(np.eye(len(start)))
     with warnings.catch_warnings():
         # It takes a saturated model for a separated one.
         warnings.simplefilter("ignore")

@@ -107,8 +107,10 @@ class GLMResults(LinearResults):
         if not self._at_wall:
             return super()._own_notes()
         return [
-            "The MAP gives some rows a mean of zero, the edge of the parameter space, where standard "
-            "errors and Wald intervals do not apply.",
+            (
+                "The MAP gives some rows a mean of zero, the edge of the parameter space, where "
+                "standard errors and Wald intervals do not apply."
+            ),
             *super()._own_notes(),
         ]
 

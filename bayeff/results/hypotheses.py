@@ -25,8 +25,6 @@ class TestResult(NamedTuple):
     name: str
     """Which test it is."""
 
-    __test__ = False  # type: ignore[misc]
-
     @classmethod
     def chi_squared(cls, statistic: float, df: int, name: str) -> "TestResult":
         return cls(
@@ -88,7 +86,8 @@ def t_test_pairwise(
     }
     if term not in factors or not set(factors[term].names) <= set(names):
         raise ValueError(
-            f"{term!r} is not a whole factor of the model's formula. Its factors are: {listing(factors) or 'none'}."
+            f"{term!r} is not a whole factor of the model's formula. Its factors are: "
+            f"{listing(factors) or 'none'}."
         )
     coding = factors[term]
     assert coding.contrast is not None
@@ -111,10 +110,15 @@ def t_test_pairwise(
     )
 
 
+def _testable_places(results: "BayesianResults") -> dict[str, int]:
+    names = results.model.exog_names
+    return {names[j]: j for j in np.flatnonzero(results._testable).tolist()}
+
+
 def terms(results: "BayesianResults") -> dict[str, list[int]]:
     """Return the places of each term's parameters, for the terms that can be tested."""
     formula = results.model._formula
-    places = {name: j for j, name in enumerate(results.model.exog_names) if results._testable[j]}
+    places = _testable_places(results)
     grouped = {
         term: [places.pop(name) for name in coding.names if name in places]
         for term, coding in (formula.terms if formula else {}).items()
@@ -127,7 +131,7 @@ def terms(results: "BayesianResults") -> dict[str, list[int]]:
 def places_of(results: "BayesianResults", wanted: str | Sequence[str]) -> list[int]:
     """Find the parameters of some terms, or some parameters by name."""
     names = results.model.exog_names
-    known = {name: [j] for j, name in enumerate(names) if results._testable[j]} | terms(results)
+    known = {name: [j] for name, j in _testable_places(results).items()} | terms(results)
     # The factor "site" may be written "C(site)" in the formula.
     known = {
         term[2:].split(",")[0].removesuffix(")"): js

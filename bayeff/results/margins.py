@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +23,7 @@ _MOST_PREDICTIONS = 2e8
 """Draws times rows times effects. Beyond it the draws are averaged over a sample of the rows."""
 
 _Change = tuple[str, Callable[[], tuple[Array, Array, Any]]]
-"""An effect's name, and a function that gives two designs and what to divide their difference by."""
+"""An effect's name, and a function that gives two designs and the step between them."""
 
 
 class MarginalEffects(Printable):
@@ -98,17 +99,22 @@ def _numeric_change(
     return name, slope
 
 
+def _with_column(columns: Array, place: int, values: Array) -> Array:
+    return np.vstack([columns[:place], values, columns[place + 1 :]])
+
+
+def _between_levels(
+    design: Callable[[Any], Array], levels: Any, rows: int
+) -> tuple[Array, Array, float]:
+    return design(levels[np.zeros(rows, int)]), design(levels[np.ones(rows, int)]), 1.0
+
+
 def _changes(model: "GLM", dummy: bool) -> Iterator[_Change]:
     formula, columns = model._formula, model._matrix.columns
     if formula is None:
         for j, name in enumerate(model.exog_names):
             if j != model._matrix.intercept:
-                yield _numeric_change(
-                    name,
-                    columns[j],
-                    lambda new, j=j: np.vstack([columns[:j], new, columns[j + 1 :]]),
-                    dummy,
-                )  # type: ignore[misc]
+                yield _numeric_change(name, columns[j], partial(_with_column, columns, j), dummy)
         return
     for name, (column, categorical) in formula.predictors().items():
 
@@ -124,17 +130,10 @@ def _changes(model: "GLM", dummy: bool) -> Iterator[_Change]:
         rows = np.unique(coded.codes, return_index=True)[1]
         reference = formula.reference_level(name, coded.categories)
 
-        def at_level(
-            level: int, column: Column = column, rows: Array = rows, design: Any = design
-        ) -> Array:
-            return design(column.values[np.full(len(column), rows[level])])
-
         for level, label in enumerate(coded.categories):
             if level != reference:
-                yield (
-                    f"{name}[T.{label}]",
-                    lambda f=at_level, a=level, b=reference: (f(a), f(b), 1.0),
-                )  # type: ignore[misc]
+                examples = column.values[rows[[level, reference]]]
+                yield f"{name}[T.{label}]", partial(_between_levels, design, examples, len(column))
 
 
 @quietly

@@ -50,9 +50,7 @@ def _variables(results: "LogisticResults", per: Mapping[str, float]) -> Iterator
             continue
         if formula and coding and coding.levels and coding.contrast is not None and kept == names:
             reference = np.abs(coding.contrast).sum(axis=1).argmin()
-            members = match_levels(
-                formula.evaluate(coding.factors[0]), pd.Index(coding.levels), term
-            )  # type: ignore[arg-type]
+            members = match_levels(formula.column(coding.factors[0]), pd.Index(coding.levels), term)
             yield _Variable(
                 term,
                 js,
@@ -146,9 +144,11 @@ def odds_ratio_table(
     for variable in variables:
         count = len(variable.levels)
         counts = [
-            np.full(count, values.sum())
-            if variable.members is None
-            else np.bincount(variable.members, values, count)
+            (
+                np.full(count, values.sum())
+                if variable.members is None
+                else np.bincount(variable.members, values, count)
+            )
             for values in (outcomes.total, outcomes.size)
         ]
         values = np.column_stack(
@@ -211,6 +211,6 @@ def direction_notes(results: "LogisticResults") -> list[str]:
         return []
     effect = "odds ratio" if model._likelihood.canonical else "effect"
     return [
-        f"The direction of the {effect} for {listing(names)} comes from the prior, not from the data: "
-        "maximum likelihood does not point that way. Read its interval, not its estimate."
+        f"The direction of the {effect} for {listing(names)} comes from the prior, not from the "
+        "data: maximum likelihood does not point that way. Read its interval, not its estimate."
     ]

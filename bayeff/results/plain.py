@@ -18,7 +18,7 @@ from scipy import stats
 
 from bayeff.data.columns import Column, read_column
 from bayeff.data.matrix import Matrix
-from bayeff.priors.base import NamedPriors, Prior, ProductPrior
+from bayeff.priors.base import NamedPriors, ProductPrior
 from bayeff.priors.beta import BayesLaplacePrior, BetaPrior, HaldanePrior
 from bayeff.priors.derived import BRPrior, FlatPrior, JeffreysPrior
 from bayeff.priors.gradient import GradientPrior
@@ -70,12 +70,12 @@ def encode(value: Any) -> Any:
             return _tagged("column", value.name, value.with_gaps())
         case Matrix():
             return _tagged("matrix", value.columns, value.labels)
-        case Prior() if type(value) in _PRIOR_NAMES:
+        case _ if type(value) in _PRIOR_NAMES:
             return _tagged(
                 "prior",
                 _PRIOR_NAMES[type(value)],
                 [getattr(value, f.name) for f in fields(value) if f.init],
-            )  # type: ignore[arg-type]
+            )
         case ModuleType():
             return _tagged("module", value.__name__)
     return _encode_pandas(value) or _encode_other(value)
@@ -117,11 +117,9 @@ def _encode_other(value: Any) -> dict[str, Any]:
             return _tagged("duration", pd.Timedelta(value).isoformat())
         case Decimal():
             return _tagged("decimal", str(value))
-    family = getattr(value, "dist", None)
-    if family is not None and type(getattr(stats, getattr(family, "name", ""), None)) is type(
-        family
-    ):
-        return _tagged("scipy.stats", family.name, value.args, value.kwds)
+    name = getattr(getattr(value, "dist", None), "name", None)
+    if isinstance(name, str) and type(getattr(stats, name, None)) is type(value.dist):
+        return _tagged("scipy.stats", name, value.args, value.kwds)
     import cloudpickle
 
     return _tagged("code", np.frombuffer(cloudpickle.dumps(value), np.uint8))

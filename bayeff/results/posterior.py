@@ -232,11 +232,18 @@ class Posterior:
             facts += [
                 (
                     "Draws",
-                    f"{self._count:,} in {counted(len(self._chains), 'chain')}, {self.acceptance_rate:.0%} accepted, seed {self.seed}",
+                    (
+                        f"{self._count:,} in {counted(len(self._chains), 'chain')}, "
+                        f"{self.acceptance_rate:.0%} accepted, seed {self.seed}"
+                    ),
                 ),
                 (
                     "Diagnostics",
-                    f"ESS at least {found['ess_bulk'].min():,.0f} (bulk) and {found['ess_tail'].min():,.0f} (tail), R-hat at most {found['r_hat'].max():.3f}",
+                    (
+                        f"ESS at least {found['ess_bulk'].min():,.0f} (bulk) and "
+                        f"{found['ess_tail'].min():,.0f} (tail), R-hat at most "
+                        f"{found['r_hat'].max():.3f}"
+                    ),
                 ),
             ]
         elif self.method == "laplace":
@@ -256,7 +263,10 @@ class Posterior:
         )
 
     def __repr__(self) -> str:
-        return f"<Posterior of {counted(len(self._index), 'parameter')}: {_DESCRIPTIONS.get(self.method, self.method)}>"
+        return (
+            f"<Posterior of {counted(len(self._index), 'parameter')}: "
+            f"{_DESCRIPTIONS.get(self.method, self.method)}>"
+        )
 
     def to_arviz(self, log_likelihood: bool = True) -> Any:
         """Return the draws for ArviZ: an ``InferenceData`` on 0.x, and a ``DataTree`` on 1.x.
@@ -283,7 +293,7 @@ class MarginalPosterior(Posterior):
         return self._requested
 
     @cached_property
-    def _chains(self) -> Array:  # type: ignore[override]
+    def _chains(self) -> Array:
         remedy = "Use efficiency() or conf_int(), which need no draws, or ask for fewer."
         limits.check_size(
             "The draws", self._count * len(self._index), remedy, limits.MAX_DRAWN_NUMBERS

@@ -28,7 +28,7 @@ _SHOWN = 40
 
 
 class BradleyTerryResults(LinearResults):
-    """Results of `BradleyTerry`. ``params`` holds log-strengths that sum to zero, then covariates."""
+    """Results of `BradleyTerry`. ``params`` has centred log-strengths, then covariates."""
 
     model: "BradleyTerry"
 
@@ -37,18 +37,19 @@ class BradleyTerryResults(LinearResults):
         return len(self.model._items)
 
     @property
-    def _has_intervals(self) -> bool:  # type: ignore[override]
+    def _has_intervals(self) -> bool:
         return self.model.nparams <= limits.MAX_COLUMNS
 
-    @cached_property
+    @property
     def _testable(self) -> Array:
-        return (np.arange(self.model.nparams) >= self._count) & LinearResults._testable.func(self)
+        return (np.arange(self.model.nparams) >= self._count) & super()._testable
 
     def _own_notes(self) -> list[str]:
         if self._has_intervals:
             return super()._own_notes()
         return [
-            f"Standard errors and intervals are limited to {limits.MAX_COLUMNS:,} items, so there are none."
+            f"Standard errors and intervals are limited to {limits.MAX_COLUMNS:,} items, so there "
+            "are none."
         ]
 
     def _points_of(self, params: Any) -> Array:
@@ -56,7 +57,7 @@ class BradleyTerryResults(LinearResults):
         points, gauge = super()._points_of(params).copy(), self._likelihood.gauge
         strengths = points[:, : self._count]
         if self.model._pinned:
-            strengths -= strengths[:, [gauge]]
+            strengths -= strengths[:, gauge, None].copy()
         else:
             strengths += self._fit.theta[0, : self._count].mean() - strengths.mean(
                 axis=1, keepdims=True
@@ -156,10 +157,16 @@ class BradleyTerryResults(LinearResults):
                 _ELO_PER_LOG * quasi_se,
             )
         columns = {
-            "strength": strength, "quasi_se": quasi_se, "lower": ends[:, 0], "upper": ends[:, 1],
-            "rank": rank, "rank_lower": rank_ends[:, 0], "rank_upper": rank_ends[:, 1],
-            "wins": self.model._wins, "games": self.model._games,
-        }  # fmt: skip
+            "strength": strength,
+            "quasi_se": quasi_se,
+            "lower": ends[:, 0],
+            "upper": ends[:, 1],
+            "rank": rank,
+            "rank_lower": rank_ends[:, 0],
+            "rank_upper": rank_ends[:, 1],
+            "wins": self.model._wins,
+            "games": self.model._games,
+        }
         return pd.DataFrame(columns, self.model._items.rename("item")).iloc[
             np.argsort(-strength, kind="stable")
         ]

@@ -46,7 +46,7 @@ def rebuild(kind: type[_Model], recipe: dict[str, Any], prior: Prior) -> _Model:
             **columns | {first: replace(columns[first], index=index)},
             prior=prior,
             **recipe["options"],
-        )  # type: ignore[call-arg]
+        )
     else:
         matrices = {
             name: column.columns.T for name, column in columns.items() if isinstance(column, Matrix)

@@ -94,7 +94,8 @@ def from_state(state: dict[str, Any]) -> Any:
     """Rebuild a model, a result or a posterior from its saved state."""
     if state["format"] > FORMAT:
         raise DataError(
-            f"This was saved by bayeff {state['written_by']}, in a newer format. Upgrade bayeff to open it."
+            f"This was saved by bayeff {state['written_by']}, in a newer format. Upgrade bayeff to "
+            "open it."
         )
     state = plain.decode(state)
     recipe = state["model"]

@@ -11,6 +11,7 @@ from bayeff.inference.functions import coordinate_limits
 from bayeff.inference.modes import find_modes
 from bayeff.inference.separation import Separation
 from bayeff.inference.target import Recharted, Target
+from bayeff.likelihood.glm import GLMLikelihood
 from bayeff.likelihood.sigmoid import FromThreshold
 from bayeff.numerics.arrays import Array, quietly
 from bayeff.priors.ignorance import IgnorancePrior
@@ -78,8 +79,9 @@ class SigmoidResults(EfficiencyResults):
         ):
             return None
         return (
-            f"The curve does not fit the trials ({self.goodness_of_fit()}), so its intervals are too narrow. If the "
-            'efficiency levels off below 100%, pass ceiling="fit"; if it starts above 0, floor="fit"; or try another link.'
+            f"The curve does not fit the trials ({self.goodness_of_fit()}), so its intervals are "
+            'too narrow. If the efficiency levels off below 100%, pass ceiling="fit"; if it '
+            'starts above 0, floor="fit"; or try another link.'
         )
 
     def _check_fit(self) -> None:
@@ -122,8 +124,9 @@ class SigmoidResults(EfficiencyResults):
         ]
         if sides:
             posterior.notes.append(
-                f"The posterior reaches the edge of the ignorance prior's box ({listing(sides)}), so the box "
-                "and not the data decides that side. Widen it to see by how much, or use JeffreysPrior()."
+                f"The posterior reaches the edge of the ignorance prior's box ({listing(sides)}), "
+                "so the box and not the data decides that side. Widen it to see by how much, or "
+                "use JeffreysPrior()."
             )
             warn(posterior.notes[-1])
 
@@ -135,7 +138,7 @@ class SigmoidResults(EfficiencyResults):
 
     @cached_property
     @quietly
-    def _linear_fit(self) -> tuple[Fit, Array]:  # type: ignore[override]
+    def _linear_fit(self) -> tuple[Fit, Array]:
         self._require_mode()
         model, fit = self.model, self._fit
         if not model._in_alpha_beta:
@@ -146,7 +149,7 @@ class SigmoidResults(EfficiencyResults):
         return fit, np.eye(model.nparams)
 
     @property
-    def _log_axis(self) -> bool:  # type: ignore[override]
+    def _log_axis(self) -> bool:
         return self.model._log
 
     def _thresholds(self, params: Array, levels: Array, relative: bool) -> Array:
@@ -161,7 +164,8 @@ class SigmoidResults(EfficiencyResults):
         if np.isinf(estimate):
             if model._plateaus.fitted:
                 raise DataError(
-                    f'The fitted curve never reaches {level:g}, so there is no profile. Use method="posterior".'
+                    f"The fitted curve never reaches {level:g}, so there is no profile. Use "
+                    'method="posterior".'
                 )
             return np.full(2, estimate)
         bounds = model._confined(model._plateaus.bounds, 1, 1e-12)
@@ -185,8 +189,11 @@ class SigmoidResults(EfficiencyResults):
                 ["MLE: the limit that the likelihood approaches."],
             )
         theta = model._working(self._params[None])
-        if model._plateaus.widest is model._plateaus.link and not model._plateaus.fitted:
-            params, covariance, source = fit_overlap(model._likelihood, separation, theta[0])  # type: ignore[arg-type]
+        if (
+            isinstance(model._likelihood, GLMLikelihood)
+            and model._plateaus.widest is model._plateaus.link
+        ):
+            params, covariance, source = fit_overlap(model._likelihood, separation, theta[0])
             theta, covariance = params[None], covariance[None]
         else:
             target = Target(model._likelihood, [], model._likelihood.bounds)

@@ -39,13 +39,13 @@ def estimate_notes(results: "BayesianResults") -> list[str]:
     names, signs, notes = np.asarray(results.model.exog_names), results._separation.signs, []
     if signs.any():
         notes.append(
-            f"The data are separated: the maximum-likelihood estimate is infinite for {signed(names, signs)}. "
-            "The prior decides how far that side of the interval reaches."
+            "The data are separated: the maximum-likelihood estimate is infinite for "
+            f"{signed(names, signs)}. The prior decides how far that side of the interval reaches."
         )
     if results._fit.is_estimate and results._on_bounds.any():
         notes.append(
-            f"The MAP of {listing(names[results._on_bounds])} is on a bound, where standard errors and "
-            "Wald intervals do not apply."
+            f"The MAP of {listing(names[results._on_bounds])} is on a bound, where standard errors "
+            "and Wald intervals do not apply."
         )
     return notes + [note for note in results._corrected[1:] if note]
 

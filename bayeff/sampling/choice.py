@@ -95,8 +95,8 @@ def _by_grid(density: Density, to_params: Map, draws: int, random: np.random.Gen
     if grid.error > 3 * TOLERANCE:
         _caution(
             result,
-            f"The grid could not resolve the posterior: its probabilities may be off by {grid.error:.2g}. "
-            'Compare with sample(method="hmc").',
+            "The grid could not resolve the posterior: its probabilities may be off by "
+            f'{grid.error:.2g}. Compare with sample(method="hmc").',
         )
     return result
 
@@ -115,13 +115,14 @@ def _by_laplace(
             len(laplace.axes)
         )
         result.notes.append(
-            f"The posterior is a Laplace approximation{reshaped}. It agreed with the exact density at "
-            "two standard errors along each parameter, and at random draws."
+            f"The posterior is a Laplace approximation{reshaped}. It agreed with the exact density "
+            "at two standard errors along each parameter, and at random draws."
         )
     else:
         _caution(
             result,
-            'The Laplace approximation failed its check against the exact density. Use method="auto".',
+            "The Laplace approximation failed its check against the exact density. Use "
+            'method="auto".',
         )
     return result
 
@@ -129,7 +130,7 @@ def _by_laplace(
 def _run(
     chains: Chains, density: Density, to_params: Map, draws: int, until_converged: bool
 ) -> Draws:
-    """Run the chains for `draws` and, if asked, on until the diagnostics pass or the budget ends."""
+    """Run the chains for `draws` and, if asked, until the diagnostics pass or the budget ends."""
     wanted = max(LEAST_ESS, draws / 4)
     affordable = min(_BUDGET / chains.cost, 250 * wanted, limits.MAX_DRAWN_NUMBERS / density.size)
     most = int(max(draws, affordable) / chains.count)

@@ -128,7 +128,9 @@ class Density:
         if not np.isfinite(point.gradient).all():
             theta, point = self._fit.theta, self._fit.point
         surrogate = self.target.surrogate(theta, point)
-        return surrogate and self.of(surrogate.with_likelihood(surrogate.likelihood.roughened()))
+        if surrogate is None:
+            return None
+        return self.of(surrogate.with_likelihood(surrogate.likelihood.roughened()))
 
     @cached_property
     def arms(self) -> Mixture | None:
@@ -157,7 +159,7 @@ class Density:
 
 
 def _off_the_wall(target: Target, mode: Array) -> Array:
-    """Return the mode behind a barrier, which stands for the bulk of a posterior piled against a wall."""
+    """Return the mode behind a barrier: the bulk of a posterior that is piled against a wall."""
     barred = Target(
         target.likelihood, [*target.terms, Barrier(target.likelihood, 1.0)], target.bounds
     )

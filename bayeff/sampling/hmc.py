@@ -161,7 +161,7 @@ class Hamiltonian:
     def _dilate(self) -> None:
         """Propose to scale each chain's distance from the mode.
 
-        Under complete separation the posterior has long thin arms, up which trajectories only creep.
+        A separated posterior has long thin arms, up which trajectories only creep.
         """
         if self._leaps < 4:
             return

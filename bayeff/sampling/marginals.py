@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from bayeff.numerics.arrays import Array, quietly
-from bayeff.numerics.maps import Map
+from bayeff.numerics.maps import IntoBox
 from bayeff.sampling.quadrature import LogDensities, Table
 
 
@@ -137,7 +137,12 @@ class TabulatedMarginals(Marginals):
     method = "grid"
 
     def __init__(
-        self, log_densities: LogDensities, chart: Map, center: Array, which: Array, log_odds: bool
+        self,
+        log_densities: LogDensities,
+        chart: IntoBox,
+        center: Array,
+        which: Array,
+        log_odds: bool,
     ) -> None:
         super().__init__(log_odds)
         self._chart, self._which, self._log_densities = chart, which, log_densities
@@ -167,9 +172,10 @@ class TabulatedMarginals(Marginals):
 
     def moments(self) -> tuple[Array, Array]:
         mean = np.vecdot(self._masses, self._middles)
-        return mean[self._which], np.sqrt(
-            np.vecdot(self._masses, (self._middles - mean[:, None]) ** 2)
-        )[self._which]
+        return (
+            mean[self._which],
+            np.sqrt(np.vecdot(self._masses, (self._middles - mean[:, None]) ** 2))[self._which],
+        )
 
     def efficiency_mean(self) -> Array:
         efficiency = special.expit(self._middles) if self.log_odds else self._middles
@@ -178,7 +184,7 @@ class TabulatedMarginals(Marginals):
     @quietly
     def _free(self, values: Array) -> Array:
         parameter = special.logit(np.clip(values, 0, 1)) if self.log_odds else values
-        free = self._chart.inverse(np.clip(parameter[..., None], *self._chart.box))[..., 0]  # type: ignore[attr-defined]
+        free = self._chart.inverse(np.clip(parameter[..., None], *self._chart.box))[..., 0]
         return np.broadcast_to(free, (len(self._which), free.shape[-1]))
 
     def efficiency_cdf(self, values: Array) -> Array:

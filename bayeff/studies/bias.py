@@ -85,20 +85,23 @@ def bias_study(
         fits = fit_simulated(model.with_prior(prior), truth, replicates, seed, n_jobs)
         errors, count = fits.params[fits.converged] - truth, fits.converged.sum()
         coverage = (errors.abs() <= -special.ndtri(alpha / 2) * fits.bse[fits.converged]).mean()
-        frames[name] = pd.DataFrame({
-            "bias": errors.mean(),
-            "bias_se": errors.sem(),
-            "median_bias": errors.median(),
-            "rmse": (errors**2).mean() ** 0.5,
-            "coverage": coverage,
-            "coverage_se": (coverage * (1 - coverage) / max(count, 1)) ** 0.5,
-            "infinite": fits.infinite.mean(),
-            "failed": (~fits.converged & ~fits.infinite).mean(),
-        })  # fmt: skip
+        frames[name] = pd.DataFrame(
+            {
+                "bias": errors.mean(),
+                "bias_se": errors.sem(),
+                "median_bias": errors.median(),
+                "rmse": (errors**2).mean() ** 0.5,
+                "coverage": coverage,
+                "coverage_se": (coverage * (1 - coverage) / max(count, 1)) ** 0.5,
+                "infinite": fits.infinite.mean(),
+                "failed": (~fits.converged & ~fits.infinite).mean(),
+            }
+        )
         if count < replicates:
             warn(
-                f"Under {name!r}, {fits.infinite.sum():,} of {replicates:,} replicates have an infinite estimate and "
-                f"{replicates - count - fits.infinite.sum():,} have none for another reason. Its bias is that of the others."
+                f"Under {name!r}, {fits.infinite.sum():,} of {replicates:,} replicates have an "
+                f"infinite estimate and {replicates - count - fits.infinite.sum():,} have none for "
+                "another reason. Its bias is that of the others."
             )
     study = BiasStudy(stacked(frames, ["prior", "parameter"]))
     study.attrs["intervals"] = f"{100 * (1 - alpha):g}% Wald"

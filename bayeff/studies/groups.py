@@ -76,7 +76,7 @@ class GroupResults(Printable, Mapping[Any, BayesianResults]):
         }
 
     def to_frame(self, alpha: float = 0.05, method: str = "posterior") -> pd.DataFrame:
-        """Return ``estimate``, ``se``, ``lower``, ``upper`` and ``pvalue`` by (group, parameter)."""
+        """Return the columns of `Comparison.to_frame`, by (group, parameter)."""
         if not self:
             return pd.DataFrame(columns=comparison.COLUMNS)
         return comparison.stacked(self._frames(alpha, method), [self._by, "parameter"])
@@ -136,7 +136,7 @@ class GroupResults(Printable, Mapping[Any, BayesianResults]):
     def report(
         self, path: str | PathLike[str], alpha: float = 0.05, title: str | None = None
     ) -> Any:
-        """Write a report of all the groups, as ``.html``, ``.md`` or ``.tex``, and return its path."""
+        """Write one report as ``.html``, ``.md`` or ``.tex``, and return its path."""
         from bayeff.reporting.report import write_group_report
 
         return write_group_report(self, path, alpha, title)
@@ -248,7 +248,7 @@ def fit_groups(
         )
         for places in members.values()
     )
-    results, errors = {}, {}
+    results, errors = dict[Any, Any](), dict[Any, Exception]()
     for key, (outcome, messages) in zip(
         members, run_all(_fit_group, calls, len(members), n_jobs, "groups"), strict=True
     ):
@@ -259,7 +259,8 @@ def fit_groups(
     if errors:
         first = next(iter(errors))
         warn(
-            f"These groups could not be fitted, and are in errors: {listing(errors)}. For {first}: {errors[first]}"
+            f"These groups could not be fitted, and are in errors: {listing(errors)}. For {first}: "
+            f"{errors[first]}"
         )
     facts = [
         ("Model", model.__name__),

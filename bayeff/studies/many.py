@@ -35,7 +35,10 @@ class ManyFits:
     infinite: pd.Series
 
     def __repr__(self) -> str:
-        return f"<{counted(len(self.params), 'fit')}: {self.converged.sum():,} converged, {self.infinite.sum():,} infinite>"
+        return (
+            f"<{counted(len(self.params), 'fit')}: {self.converged.sum():,} converged, "
+            f"{self.infinite.sum():,} infinite>"
+        )
 
 
 def block_size(model: "BayesianModel") -> int:
@@ -73,14 +76,16 @@ def fit_many(model: "BayesianModel", responses: Any, n_jobs: int | None) -> Many
     responses = np.atleast_2d(np.asarray(responses))
     if responses.ndim != 2 or responses.shape[1] != model.nobs or not len(responses):
         raise DataError(
-            f"The responses must have the shape (responses, {model.nobs:,} rows), not {responses.shape}."
+            f"The responses must have the shape (responses, {model.nobs:,} rows), not "
+            f"{responses.shape}."
         )
 
     def checked(block: slice) -> tuple[Array, Array]:
         totals = np.array(responses[block], float)
         if not np.isfinite(totals).all():
             raise DataError(
-                f"Response {block.start + np.isfinite(totals).all(axis=1).argmin()} has a missing or infinite value."
+                f"Response {block.start + np.isfinite(totals).all(axis=1).argmin()} has a missing "
+                "or infinite value."
             )
         model._outcomes.check_totals(totals)
         return totals, model._outcomes.size[None]
