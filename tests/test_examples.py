@@ -5,9 +5,7 @@ import runpy
 import sys
 from pathlib import Path
 
-import matplotlib
 import pytest
-from matplotlib import pyplot
 from pytest import approx
 
 SCRIPTS = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
@@ -44,7 +42,7 @@ def br_separation(text):
     assert after("Modes of the exact posterior:", text) == [1]
     assert after("Modes of Rao's posterior:", text) == [3]
     assert after("Rao's modes if x is evenly spaced:", text) == [1]
-    assert after("default", text)[:3] == approx(after("exact by quadrature", text), rel=0.2)
+    assert after("default", text)[:3] == approx(after("exact by quadrature", text), rel=0.15)
 
 
 def binomial_priors(text):
@@ -98,14 +96,9 @@ def bias_against_n(text):
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 def test_example(script, tmp_path, monkeypatch, capsys):
     """The function above that has the script's name checks what it printed."""
-    matplotlib.use("Agg")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [str(script), *ARGUMENTS.get(script.stem, [])])
-    monkeypatch.setattr(pyplot, "show", lambda *_, **__: pytest.fail("show() was called"))
-    try:
-        runpy.run_path(str(script), run_name="__main__")
-    finally:
-        pyplot.close("all")
+    runpy.run_path(str(script), run_name="__main__")
     text = capsys.readouterr().out
 
     written = sorted(tmp_path.iterdir())

@@ -34,6 +34,18 @@ def read_items(table: Table) -> tuple[pd.Index, Array, Array]:
     return items, first, second
 
 
+def _by_winners_name(table: Table, winner: pd.Categorical, means_tie: Array) -> Array | None:
+    """Return the first item's scores, if each outcome is one of its game's items or a tie."""
+    first, second = (
+        winner.categories.get_indexer(side.categories)[side.codes] == winner.codes
+        for side in (table.columns[name].categories() for name in ("first", "second"))
+    )
+    # An item may be called "D", and that is then no draw.
+    is_item = np.bincount(winner.codes[first | second], minlength=len(means_tie)) > 0
+    tie = (means_tie & ~is_item)[winner.codes]
+    return np.where(tie, 0.5, first) if (first | second | tie).all() else None
+
+
 def score_outcomes(table: Table, outcomes: Mapping[Any, float] | None) -> Column:
     """Turn labelled outcomes into the first item's score: 1, 0.5 or 0."""
     endog = table.columns["endog"]
@@ -41,14 +53,9 @@ def score_outcomes(table: Table, outcomes: Mapping[Any, float] | None) -> Column
     labels = coded.categories.tolist()
     if outcomes is None:
         scores = [_RESULTS.get(fold(label), yes_or_no(label)) for label in labels]
-        if None in scores:
-            first, second = (
-                np.asarray(table.columns[name].values, object) for name in ("first", "second")
-            )
-            winner = np.asarray(coded, object)
-            tie = np.array([score == 0.5 for score in scores])[coded.codes]
-            if ((winner == first) | (winner == second) | tie).all():
-                return replace(endog, values=np.where(tie, 0.5, winner == first), doubt=None)
+        named = _by_winners_name(table, coded, np.array([score == 0.5 for score in scores]))
+        if named is not None:
+            return replace(endog, values=named, doubt=None)
     else:
         if not all(score in (0, 0.5, 1) for score in outcomes.values()):
             raise ValueError(

@@ -58,7 +58,7 @@ def function_limits(fit: Fit, function: Function, alpha: float) -> Array:
 
 @quietly
 def coordinate_limits(
-    fit: Fit, chart: Map, place: int, alpha: float, bounds: Box | None = None
+    fit: Fit, chart: Map, place: int, alpha: float, bounds: Box | None = None, endless: Array | None = None
 ) -> Array:
     """Return profile limits for one input of a `chart` that leaves the other coordinates alone."""
     bounds = bounds or fit.target.bounds
@@ -67,4 +67,4 @@ def coordinate_limits(
         bounds.lower[place], bounds.upper[place] = -np.inf, np.inf
     target = Recharted(fit.target, chart, bounds)
     theta = chart.inverse(fit.target.chart(fit.theta))
-    return profile_limits(Fit(target, theta), np.eye(target.size)[[place]], alpha)[0]
+    return profile_limits(Fit(target, theta), np.eye(target.size)[[place]], alpha, endless)[0]

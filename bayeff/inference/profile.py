@@ -79,10 +79,15 @@ def null_statistics(fit: Fit, constraints: Array, values: Array | float = 0.0) -
 
 
 @quietly
-def profile_limits(fit: Fit, contrasts: Array, alpha: float) -> Array:
-    """Return the lower and upper limit for each row c of `contrasts`, as values of c . theta."""
+def profile_limits(fit: Fit, contrasts: Array, alpha: float, endless: Array | None = None) -> Array:
+    """Return the lower and upper limit for each row c of `contrasts`, as values of c . theta.
+
+    `endless` flags the lower limits, then the upper ones, that are known to be infinite.
+    """
     count = len(contrasts)
     search = _LimitSearch(fit, np.concatenate([-contrasts, contrasts]), -special.ndtri(alpha / 2))
+    if endless is not None:
+        search.distance[endless], search.open[endless] = np.inf, False
     search.run()
     for _ in range(10 if fit.fragile else 0):
         if not search.reopen_where_a_higher_branch_exists():

@@ -173,10 +173,18 @@ class SigmoidResults(EfficiencyResults):
             bounds.lower[1], bounds.upper[1] = (
                 np.array(self._fit.target.bounds)[:, 0] * scale.spread
             )
-        limits = coordinate_limits(
-            self._fit, FromThreshold(model._plateaus, level, relative), 0, alpha, bounds
-        )
+        chart = FromThreshold(model._plateaus, level, relative)
+        endless = None if relative else self._plateau_may_be(level, alpha)
+        limits = coordinate_limits(self._fit, chart, 0, alpha, bounds, endless)
         return scale.center + scale.spread * limits
+
+    def _plateau_may_be(self, level: float, alpha: float) -> Array:
+        """Flag the low and the high end of x if the plateau there cannot be told from `level`."""
+        ends = {"floor": False, "ceiling": False}
+        for place, name in enumerate(self.model._plateaus.fitted, start=2):
+            lower, upper = self._profile_limits(alpha, [place])[0]
+            ends[name] = lower <= level <= upper
+        return np.array(list(ends.values()))[:: self.model._sign]
 
     @quietly
     def _maximum_likelihood(self) -> Estimates:

@@ -25,7 +25,7 @@ from bayeff.errors import (
 )
 from bayeff.models.base import BayesianModel, callers_scope
 from bayeff.reporting.summary import Printable, Summary, Table
-from bayeff.results import comparison
+from bayeff.results import comparison, saving
 from bayeff.results.base import BayesianResults
 from bayeff.results.efficiency import EfficiencyResults
 from bayeff.studies.parallel import run_all
@@ -145,7 +145,7 @@ class GroupResults(Printable, Mapping[Any, BayesianResults]):
 def _fit_group(
     kind: Any, formula: str, data: pd.DataFrame, options: dict[str, Any], sample: bool
 ) -> tuple[Any, list[str]]:
-    """Return a result or an error, and the warnings, which a worker could not show."""
+    """Return a result's state or an error, and the warnings, which a worker could not show."""
     fit_options = {name: options.pop(name) for name in _FIT_OPTIONS if name in options}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InferenceWarning)
@@ -156,6 +156,8 @@ def _fit_group(
                     outcome.posterior  # noqa: B018  It is the dear part, so it belongs in the worker.
         except (DataError, ImproperPosteriorError, ConvergenceError) as error:
             outcome = error
+    # Through the saved state even with no workers, so that their number changes no digit.
+    outcome = outcome if isinstance(outcome, Exception) else saving.to_state(outcome)
     return outcome, [str(warning.message) for warning in caught]
 
 
@@ -253,7 +255,10 @@ def fit_groups(
         members, run_all(_fit_group, calls, len(members), n_jobs, "groups"), strict=True
     ):
         group = key if len(keys) > 1 else key[0]
-        (errors if isinstance(outcome, Exception) else results)[group] = outcome
+        if isinstance(outcome, Exception):
+            errors[group] = outcome
+        else:
+            results[group] = saving.from_state(outcome)
         for message in messages:
             warn(f"{group}: {message}")
     if errors:

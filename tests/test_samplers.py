@@ -1,0 +1,123 @@
+"""Draws against posteriors that are known in closed form or by quadrature."""
+
+import numpy as np
+import pytest
+from oracles import jeffreys_posterior, lattice, penalised_loglike, weighted_cdf
+from scipy import special, stats
+from support import close, endometrial, follows, with_intercept
+
+import bayeff as bf
+from bayeff.sampling import choice
+
+EXACT_METHODS = ["auto", "grid", "metropolis", *choice.KERNELS]
+
+
+def beta_cdf(successes, trials):
+    exact = stats.beta(successes + 0.5, trials - successes + 0.5)
+    return lambda log_odds: exact.cdf(special.expit(log_odds))
+
+
+@pytest.mark.parametrize("method", EXACT_METHODS)
+class TestEverySampler:
+    def test_beta_posteriors_one_of_them_separated(self, method):
+        results = bf.LogisticGLM([10, 3], np.eye(2), trials=[10, 12]).fit()
+        posterior = results.sample(20_000, method)
+        follows(posterior, "x1", beta_cdf(10, 10))
+        follows(posterior, "x2", beta_cdf(3, 12))
+
+    def test_a_gamma_posterior_against_a_bound(self, method):
+        prior = stats.gamma(1.6, scale=2.5)
+        results = bf.PoissonGLM([0, 1, 0], np.ones(3), prior, link="identity").fit()
+        follows(results.sample(20_000, method), "const", stats.gamma(2.6, scale=1 / 3.4).cdf)
+
+    def test_a_correlated_posterior_by_quadrature(self, method):
+        y, exog = np.array([0, 1, 3, 6]), with_intercept([1.0, 2, 3, 4])
+        axes = np.linspace(-32, 4, 500), np.linspace(-1, 11, 500)
+        points, weights = lattice(lambda p: penalised_loglike(y, exog, p, 6), *axes)
+        posterior = bf.LogisticGLM(y, exog, trials=6).fit().sample(20_000, method)
+        for name, values in zip(posterior.draws, points.T, strict=True):
+            follows(posterior, name, weighted_cdf(values, weights))
+
+    def test_the_seed_alone_decides_the_draws(self, method):
+        results = bf.LogisticGLM([4, 3], np.eye(2), trials=12).fit()
+        first, again, other = (results.sample(2000, method, seed).draws for seed in (1, 1, 2))
+        assert first.equals(again) and not first.equals(other)
+        assert len(first) >= 2000
+
+
+@pytest.mark.parametrize(("size", "seed"), [(1, 0), (2, 0), (2, 1), (3, 0), (3, 5)])
+def test_the_long_arms_of_complete_separation_have_their_mass(size, seed):
+    exog = np.random.default_rng(seed).standard_normal((13, size))
+    if size > 1:
+        exog[:, 0] = 1
+    # Two rows by the boundary nearly coincide, so an arm is a thousand standard errors long.
+    exog[0, -1] = 0.001 if size == 1 else 0.05
+    exog[1] = exog[0] + 0.001 * np.eye(size)[-1]
+    y = 1 * (exog[:, -1] > 0)
+    points, weights = jeffreys_posterior(y, exog)
+    posterior = bf.LogisticGLM(y, exog).fit().posterior
+    follows(posterior, posterior.draws.columns[-1], weighted_cdf(points[:, -1], weights))
+
+
+def test_hmc_on_a_guide_is_exact_in_many_dimensions():
+    random = np.random.default_rng(0)
+    level = np.repeat(np.arange(24), 40)
+    y = random.random(len(level)) < np.linspace(0.01, 0.6, 24)[level]
+    posterior = bf.LogisticGLM(y, np.eye(24)[level]).fit().posterior
+    assert posterior.method == "hmc"
+    for name, successes in zip(posterior.draws, np.bincount(level, y), strict=True):
+        follows(posterior, name, beta_cdf(successes, 40))
+
+
+def test_auto_goes_on_until_its_diagnostics_pass():
+    diagnostics = endometrial().fit(draws=100).posterior.diagnostics
+    assert diagnostics[["ess_bulk", "ess_tail"]].min().min() >= 1000
+    assert diagnostics["r_hat"].max() <= 1.01
+
+
+def test_auto_warns_when_its_budget_runs_out(monkeypatch):
+    monkeypatch.setattr(choice, "_BUDGET", 1)
+    with pytest.warns(bf.InferenceWarning, match="budget ran out"):
+        posterior = endometrial().fit().sample(400)
+    assert "budget ran out" in str(posterior.summary())
+
+
+def test_many_rows_get_a_laplace_approximation_with_a_rare_levels_own_shape():
+    rare = np.arange(200_000) < 500
+    y = np.where(rare, np.arange(200_000) < 5, np.arange(200_000) % 3 == 0)
+    results = bf.LogisticGLM(y, np.column_stack([rare, ~rare])).fit()
+    assert "Laplace" in str(results.summary())
+    follows(results.posterior, "x1", beta_cdf(5, 500))
+    follows(results.posterior, "x2", beta_cdf(y[~rare].sum(), 199_500))
+
+
+def test_a_poor_laplace_approximation_is_flagged():
+    with pytest.warns(bf.InferenceWarning, match="failed its check"):
+        endometrial().fit().sample(method="laplace")
+
+
+def test_what_is_read_from_a_posterior():
+    posterior = endometrial().fit().posterior
+    draws = posterior.draws
+    close(posterior.mean(), draws.mean())
+    close(posterior.interval(0.1), draws.quantile([0.05, 0.95]).T)
+    close(posterior.probability("NV > 3 and EH < -2"), ((draws.NV > 3) & (draws.EH < -2)).mean())
+    lower, upper = posterior.interval(0.1, "hpd").loc["NV"]
+    close(draws.NV.between(lower, upper).mean(), 0.9, atol=0.002)
+    assert upper - lower < np.ptp(posterior.interval(0.1).loc["NV"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "nuts"}, "not known"),
+        ({"method": "exact"}, "no closed form"),
+        ({"method": "grid"}, "one or two parameters"),
+        ({"step": 0.4}, "step="),
+        ({"draws": 0}, "draws=0"),
+        ({"draws": 10**9}, "limit"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        endometrial().fit().sample(**options)

@@ -1,0 +1,62 @@
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from scipy import stats
+from support import MODELS, close, read
+
+import bayeff as bf
+
+
+def test_a_bias_study_agrees_with_exact_enumeration():
+    model, counts = bf.LogisticGLM([5], [[1.0]], trials=10), np.arange(11)
+    with pytest.warns(bf.InferenceWarning, match="'flat'.*infinite"):
+        study = bf.bias_study(model, [1.0], replicates=20_000)
+    probabilities = stats.binom.pmf(counts, 10, 1 / (1 + np.exp(-1)))
+    errors, row = np.log((counts + 0.5) / (10.5 - counts)) - 1, study.loc["BR"].iloc[0]
+    close(row["bias"], probabilities @ errors, atol=4 * row["bias_se"])
+    close(row["rmse"], (probabilities @ errors**2) ** 0.5, rtol=0.02)
+    close(study.loc["flat", "infinite"], probabilities[[0, -1]].sum(), atol=0.006)
+    assert "95% Wald" in repr(study)
+    assert study.plot().axes
+
+
+def by_site(**options):
+    return bf.fit_groups(bf.LogisticGLM, "y ~ age", read("trial"), by="site", **options)
+
+
+def test_each_group_gets_its_own_fit():
+    alone = bf.LogisticGLM.from_formula("y ~ age", read("trial").query("site == 'B'")).fit()
+    close(by_site().to_frame().loc["B", ["lower", "upper"]], alone.conf_int())
+
+
+def test_a_group_that_fails_is_reported_and_the_others_go_on(tmp_path):
+    data = read("injections")
+    data = pd.concat([data.assign(pipeline="good"), data.assign(pipeline="stuck", h0=1e-25)])
+    with pytest.warns(bf.InferenceWarning, match="stuck"):
+        groups = bf.fit_groups(bf.Sigmoid, "found ~ h0", data, by="pipeline")
+    assert list(groups) == ["good"]
+    assert isinstance(groups.errors["stuck"], bf.DataError)
+    assert "stuck could not be fitted" in groups.report(tmp_path / "groups.md").read_text()
+
+
+def all_parallel_work(n_jobs):
+    study = bf.bias_study(
+        MODELS["probit"](), [-1, 1], {"BR": bf.BRPrior()}, replicates=6000, n_jobs=n_jobs
+    )
+    return np.concatenate([study.to_numpy().ravel(), by_site(n_jobs=n_jobs).to_frame().stack()])
+
+
+def test_the_numbers_do_not_depend_on_the_workers():
+    close(all_parallel_work(2), all_parallel_work(1), rtol=1e-12, atol=0)
+
+
+def test_the_same_calls_run_on_a_dask_cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    no_pages = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(**options, **no_pages) as cluster, Client(cluster):
+        with joblib.parallel_config(backend="dask"):
+            remote = all_parallel_work(2)
+        assert cluster.scheduler.n_tasks > 0
+    close(remote, all_parallel_work(1), rtol=1e-12, atol=0)
