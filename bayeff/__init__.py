@@ -85,6 +85,9 @@ __all__ = [
     "load",
 ]
 
+# A saved subclass names its base, so these names must not depend on the package's inner layout.
+Prior.__module__ = EfficiencyModel.__module__ = DistributionModel.__module__ = __name__
+
 
 def _from_state(state: dict[str, Any]) -> Any:
     # Pickles name this function, so it must stay here whatever moves inside the package.

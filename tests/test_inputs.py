@@ -164,3 +164,49 @@ def test_an_identifier_as_a_factor_is_refused_before_its_design_is_built():
     data = {"y": np.arange(10**6) % 2, "patient": np.arange(10**6)}
     with pytest.raises(bf.DataError, match=r"C\(patient\).*identifier"):
         bf.LogisticGLM.from_formula("y ~ C(patient)", data)
+
+
+@pytest.mark.parametrize("labels", [["no", "failure"], ["N", "F"], ["fail", "pass", "absent"]])
+def test_known_words_that_are_not_one_yes_and_one_no(labels):
+    with pytest.raises(bf.DataError, match="success="):
+        bf.Binomial(labels)
+    close(bf.Binomial([*labels[:2], labels[1]], success=labels[1]).fit().params, np.log(2.5 / 1.5))
+
+
+@pytest.mark.parametrize("pattern", ["USD {:.1f}", "{:.0f}:43", "{:.1f} mg/dL serum"])
+def test_numbers_in_text_never_become_a_factor_unasked(pattern):
+    data = clean().assign(age=[pattern.format(1.7 * row) for row in range(60)])
+    with pytest.raises(bf.DataError, match=r"age.*C\(age\)"):
+        bf.LogisticGLM.from_formula("y ~ age", data)
+
+
+def test_integer_powers_neither_overflow_nor_turn_into_xor():
+    data = clean().astype({"age": int})
+    close(bf.LogisticGLM.from_formula("y ~ I(age**12)", data).exog[:, 1], clean().age ** 12)
+    with pytest.raises(bf.DataError, match=r"Write \*\*"):
+        bf.LogisticGLM.from_formula("y ~ I(age^2)", data)
+
+
+@pytest.mark.parametrize("term", ["I(age - age.mean())", "pd.qcut(age, 3)"])
+def test_an_expression_of_all_the_rows_is_not_recomputed_on_new_ones(term):
+    results = bf.LogisticGLM.from_formula(f"y ~ {term}", clean()).fit()
+    with pytest.raises(bf.DataError, match="all the rows together"):
+        results.predict(clean().iloc[:5])
+
+
+def test_a_series_is_a_row_or_a_column_of_the_data():
+    results = bf.LogisticGLM.from_formula("y ~ bs(age, 4) + site", clean()).fit()
+    close(results.predict(clean().iloc[3]), results.fittedvalues.iloc[[3]])
+    results = bf.Sigmoid.from_formula("y ~ np.exp(dose)", clean()).fit()
+    close(results.predict(clean().dose), results.fittedvalues)
+
+
+def test_a_mask_of_integers_is_not_taken_for_labels():
+    data = clean().set_axis([*range(30)] * 2)
+    with pytest.raises(bf.DataError, match="Pass booleans"):
+        bf.LogisticGLM.from_formula("y ~ age", data, subset=data.trt)
+
+
+def test_the_summary_names_the_exposure():
+    model = bf.PoissonGLM.from_formula("Claims ~ 1", read("insurance"), exposure="Holders")
+    assert ("Exposure", "Holders") in model.fit().summary().facts

@@ -117,8 +117,11 @@ def test_an_unbeaten_item():
         model.with_prior(bf.FlatPrior()).fit()
 
 
-def test_ties_are_half_wins_and_cannot_be_simulated():
-    model = bf.BradleyTerry([1, 0.5, 0.5], ["A"] * 3, ["B"] * 3)
+@pytest.mark.parametrize(
+    "outcomes", [[1, 0.5, 0.5], list("WTT"), list("WDD"), ["A", "tie", "Draw"]]
+)
+def test_ties_are_half_wins_and_cannot_be_simulated(outcomes):
+    model = bf.BradleyTerry(outcomes, ["A"] * 3, ["B"] * 3)
     results = model.fit()
     close(results.contrast("A", "B")["estimate"], np.log(2.5 / 1.5))
     assert any("conservative" in note for note in results.notes)

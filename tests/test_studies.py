@@ -54,7 +54,10 @@ def test_the_numbers_do_not_depend_on_the_workers():
 
 def test_the_same_calls_run_on_a_dask_cluster():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
-    no_pages = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    no_pages = {
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
     with LocalCluster(**options, **no_pages) as cluster, Client(cluster):
         with joblib.parallel_config(backend="dask"):
             remote = all_parallel_work(2)

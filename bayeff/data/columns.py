@@ -192,15 +192,14 @@ def _doubt(
 ) -> str | None:
     """Say why a column of text looks like numbers gone wrong, if it does."""
     texts = [str(value).strip() for value in distinct]
-    as_factor = f"or write C({name}) if they are categories"
     if parsed.all():
         return (
             f"{name} has numbers with leading zeros, such as {padded[0]!r}. Convert them to "
-            f"numbers, {as_factor}."
+            "numbers."
         )
     many = len(distinct) > _MANY_LEVELS
     if many and sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts) / 2:
-        return f"{name} holds dates, such as {texts[0]!r}. Convert them to numbers, {as_factor}."
+        return f"{name} holds dates, such as {texts[0]!r}. Convert them to numbers."
     typed = [
         bool(_NUMBER_AS_TYPED.fullmatch(t) or (many and _NUMBER_WITH_UNIT.fullmatch(t)))
         for t in texts
@@ -210,6 +209,12 @@ def _doubt(
         typed & np.array([many or parsed.sum() > 1 or t[:1] not in "<>≤≥" for t in texts])
     )
     if numeric.sum() < 2 or (numeric.mean() < 0.5 and counts[numeric].sum() < 0.8 * counts.sum()):
+        with_digits = np.mean([any(map(str.isdigit, text)) for text in texts])
+        if many and min(with_digits, (counts == 1).mean()) > 0.5:
+            return (
+                f"{name} is text that differs in most rows, such as {texts[0]!r}. Convert it to"
+                " numbers."
+            )
         return None
     strays = distinct[~numeric] if not numeric.all() else distinct[~parsed]
     remedy = (
@@ -217,10 +222,7 @@ def _doubt(
         if any(re.search(r"\d,\d", str(stray)) for stray in strays)
         else "Correct them, or mark them as missing with na_values="
     )
-    return (
-        f"{name} looks like numbers, but has {listing(map(repr, strays), 3)}. {remedy}, "
-        f"{as_factor}."
-    )
+    return f"{name} looks like numbers, but has {listing(map(repr, strays), 3)}. {remedy}."
 
 
 def match_levels(column: Column, levels: pd.Index, what: str) -> Array:

@@ -13,12 +13,17 @@ _ABOUT_GAPS = re.compile(r"\b(isna|notna|isnull|notnull|isnan|isfinite|fillna|na
 def parse(code: str) -> ast.expr:
     """Parse one expression of a formula."""
     try:
-        return ast.parse(code.strip(), mode="eval").body
+        tree = ast.parse(code.strip(), mode="eval").body
     except SyntaxError:
         raise DataError(
             f"The formula's {code.strip()!r} cannot be read. Write a name that has spaces or signs "
             "as Q('my name'), or between backticks."
         ) from None
+    if any(isinstance(node, ast.BitXor) for node in ast.walk(tree)):
+        raise DataError(
+            f"The formula's {code.strip()} has ^, which is no power in Python. Write **."
+        )
+    return tree
 
 
 def variable(node: ast.AST) -> str | None:

@@ -1,7 +1,7 @@
-"""Formulas: the only module that imports patsy.
+"""A formula, from a table to a design.
 
 patsy parses the formula, keeps the state of transforms such as ``center``, and chooses the coding
-of each term. Factors are evaluated and the matrix is built here, which is many times faster on
+of each term. Factors are evaluated and the matrix is built by bayeff, which is many times faster on
 large frames, takes every dtype, and lets the size be checked first.
 """
 
@@ -9,7 +9,7 @@ import ast
 import builtins
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -22,36 +22,16 @@ import patsy.builtins
 
 from bayeff.data import expressions, frames
 from bayeff.data.columns import Column, match_levels, read_column
+from bayeff.data.factors import BUILT_IN, Factors
 from bayeff.data.matrix import Matrix, check_shape, read_matrix
+from bayeff.data.syntax import split
 from bayeff.data.table import Table
-from bayeff.data.words import warn_of_lookalikes, yes_or_no
+from bayeff.data.words import warn_of_lookalikes
 from bayeff.errors import DataError, listing, suggestion
 from bayeff.numerics.arrays import Array
 
 _OPTION = "option "
 """Starts the name of a per-row option in the table, which no identifier can."""
-
-
-class _Categories(NamedTuple):
-    """What ``C()`` returns."""
-
-    data: Any
-    contrast: Any = None
-    levels: Any = None
-
-
-def _scores(first: Any, second: Any) -> Array:
-    """Turn two scores into a win, a tie or a loss for the first."""
-    own, other = (read_column(score, "A score").numbers() for score in (first, second))
-    return (1 + np.sign(own - other)) / 2
-
-
-_BUILT_IN = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__} | {
-    "C": _Categories,
-    "scores": _scores,
-    "np": np,
-    "pd": pd,
-}
 
 
 @dataclass(eq=False)
@@ -113,7 +93,7 @@ class Formula:
                 f"The formula comes first, as text such as 'y ~ x', not {type(text).__name__}."
             )
         self.text = text
-        self.response, self._terms = _split(text)
+        self.response, self._terms = split(text)
         self.factors = list(dict.fromkeys(code for term in self._terms for code in term))
         self._usage = expressions.Usage.of(self.response + self.factors)
         if all_labels:
@@ -127,13 +107,13 @@ class Formula:
         self.option_columns = {
             name: given for name, given in options.items() if isinstance(given, str)
         }
-        self._states: dict[str, tuple[Any, dict[str, Any]]] = {}
         self._levels: dict[str, pd.Index] = {}
         self._subterms: list[tuple[list[str], list[Array | None]]] = []
         self.terms: dict[str, TermCoding] = {}
         self.table = self._read(data, list(self._usage.values), options, missing, subset, scope)
         self.table.refuse_empty()
         self.notes = self.table.notes
+        self._factors = Factors(self.table, self._usage, self.variables)
 
     # Rows
 
@@ -207,14 +187,15 @@ class Formula:
                 )
                 return {}
         known = (
-            name in self.variables or name in _BUILT_IN or name == "pair" or hasattr(builtins, name)
+            name in self.variables or name in BUILT_IN or name == "pair" or hasattr(builtins, name)
         )
-        if not known or name in self.response + self.factors:
-            if name in self._usage.others:
+        if name in self._usage.others:
+            if not known:
                 raise DataError(
                     f"The formula calls {name}(), which is not defined. NumPy's functions are "
                     "written np.log(x)."
                 )
+        elif not known or name in self.response + self.factors:
             raise DataError(
                 f"The formula names {name}, which is not a column of the data. "
                 f"{suggestion(name, available)}"
@@ -240,6 +221,7 @@ class Formula:
 
     def columns_and_options(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the columns that were used, and per-row options that would choose them again."""
+        self._factors.check_unchanged()
         columns = {
             name: column
             for name, column in self.table.columns.items()
@@ -287,7 +269,7 @@ class Formula:
 
     def evaluate(self, code: str, table: Table | None = None) -> Column | Matrix:
         """Evaluate one expression on the fitted rows, or on new ones."""
-        return self._evaluate(code, self.table if table is None else table)[0]
+        return self._factors.evaluate(code, self.table if table is None else table)[0]
 
     def column(self, code: str, table: Table | None = None) -> Column:
         """Evaluate an expression that must give one value in each row."""
@@ -295,81 +277,6 @@ class Formula:
         if isinstance(column, Matrix):
             raise DataError(f"The formula's {code} has several columns, where one is needed.")
         return column
-
-    def _evaluate(self, code: str, table: Table) -> tuple[Column | Matrix, _Categories | None]:
-        name = expressions.variable(expressions.parse(code))
-        if name in table.columns:
-            found = table.columns[name]
-            return replace(found, note=None) if isinstance(found, Column) else found, None
-        used = [name for name in expressions.Usage.of([code]).values if name in table.columns]
-        data = {name: self._as_series(table.columns[name], name) for name in used}
-        try:
-            with np.errstate(all="ignore"):
-                value = self._run(code, data)
-        except patsy.PatsyError as error:
-            doubts = (getattr(table.columns[name], "doubt", None) for name in used)
-            raise DataError(
-                next(filter(None, doubts), f"The formula's {code} fails: {error.message}.")
-            ) from error
-        wrapped = value if isinstance(value, _Categories) else None
-        value = wrapped.data if wrapped else value
-        if np.ndim(value) == 0 or len(value) != len(table):
-            raise DataError(f"The formula's {code} must give one value for each row.")
-        if np.ndim(value) == 2:
-            column: Column | Matrix = read_matrix(np.asarray(value), code)
-        else:
-            column = read_column(value, code, labels=wrapped is not None)
-        numbers = column.columns if isinstance(column, Matrix) else column.values
-        undefined: Any = column.missing
-        if numbers.dtype == float:
-            undefined = np.atleast_2d(~np.isfinite(numbers)).any(axis=0)
-        if undefined is not None and undefined.any():
-            row = undefined.argmax()
-            given = listing(f"{name} = {series[row]}" for name, series in data.items())
-            raise DataError(
-                f"The formula's {code} is infinite or undefined in row {table.index[row]} "
-                f"({given}). Change the expression, or leave such rows out with subset=."
-            )
-        return column, wrapped
-
-    def _as_series(self, column: Column | Matrix, name: str) -> Any:
-        if isinstance(column, Matrix):
-            return column.columns.T
-        values = column.values
-        if name in self._usage.negated and values.dtype != bool:
-            # On integers, ~ would give -1 and -2.
-            coded = column.categories()
-            meanings = [yes_or_no(level) for level in coded.categories]
-            if None in meanings:
-                raise DataError(
-                    f"The formula negates {name}, which must then be true or false in every row."
-                )
-            values = np.array(meanings, bool)[coded.codes]
-        elif (
-            values.dtype == np.int64
-            and name not in self._usage.labels
-            and np.abs(values).max(initial=0) > 1000
-        ):
-            values = values.astype(float)  # Powers and products of integers overflow silently.
-        return pd.Series(replace(column, values=values).with_gaps(), name=name, copy=True)
-
-    def _run(self, code: str, data: dict[str, Any]) -> Any:
-        def quoted(name: str) -> Any:
-            return data[name] if name in data else self.variables[name]
-
-        data = {**data, "Q": quoted} if "Q" not in data else data
-        if code not in self._states:
-            factor, state = patsy.EvalFactor(code), dict[str, Any]()
-            environment = patsy.EvalEnvironment([self.variables, _BUILT_IN])
-            for turn in range(factor.memorize_passes_needed(state, environment)):
-                try:
-                    factor.memorize_chunk(state, turn, data)
-                    factor.memorize_finish(state, turn)
-                except ValueError as error:
-                    raise patsy.PatsyError(str(error)) from error
-            self._states[code] = factor, state
-        factor, state = self._states[code]
-        return factor.eval(state, data)
 
     def endog(self) -> Column | Matrix:
         """Evaluate the left side: one column, or successes and failures."""
@@ -438,13 +345,13 @@ class Formula:
 
     def _learn(self, code: str) -> tuple[Array, _StandIn]:
         """Evaluate a factor, as level codes or as rows of numbers, and remember its levels."""
-        column, wrapped = self._evaluate(code, self.table)
+        column, wrapped = self._factors.evaluate(code, self.table)
         if isinstance(column, Matrix):
             return column.columns, _StandIn(code, np.empty((0, len(column.columns))))
         if not (wrapped or column.categorical or column.values.dtype == bool):
             return column.numbers()[None], _StandIn(code, np.empty(0))
         if column.doubt and not wrapped:
-            raise DataError(column.doubt)
+            raise DataError(f"{column.doubt} If they are categories, write C({code}).")
         coded = column.categories()
         levels, codes = coded.categories, coded.codes
         if wrapped and wrapped.levels is not None:
@@ -513,57 +420,3 @@ class Formula:
                         values[code][j] if contrast is None else contrast[:, j].take(values[code])
                     )
         return Matrix(columns, self._names)
-
-
-def _split(text: str) -> tuple[list[str], list[list[str]]]:
-    """Return the code of the response's one or two parts, and of the factors of each term."""
-    left, tilde, right = _at_tilde(re.sub(r"`([^`]*)`", lambda found: f"Q({found[1]!r})", text))
-    if not tilde:
-        raise DataError(
-            f"The formula {text!r} needs a ~ between the response and the terms, as in 'y ~ x'."
-        )
-    try:
-        terms = patsy.ModelDesc.from_formula(f"~{right}").rhs_termlist
-    except patsy.PatsyError as error:
-        raise DataError(f"The formula cannot be read: {error}") from error
-    factors = [[factor.code for factor in term.factors] for term in terms]
-    if not left.strip():
-        return [], factors
-    response = expressions.parse(left)
-    match response:
-        case ast.BinOp(op=ast.Add(), left=first, right=second) if not isinstance(first, ast.BinOp):
-            return [ast.unparse(first), ast.unparse(second)], factors
-        case ast.BinOp(op=ast.Add() | ast.Sub()):
-            raise DataError(
-                f"The response {left.strip()!r} is ambiguous. Write successes + failures, with any "
-                "arithmetic inside I(), as in 'k + I(n - k)', or pass trials=."
-            )
-    return [ast.unparse(response)], factors
-
-
-def _at_tilde(text: str) -> tuple[str, str, str]:
-    """Partition a formula at its first ~ outside brackets and quotes."""
-    depth = 0
-    for token in re.finditer(r"""'[^']*'|"[^"]*"|[()\[\]~]""", text):
-        depth += (token[0] in "([") - (token[0] in ")]")
-        if token[0] == "~" and not depth:
-            return text[: token.start()], "~", text[token.end() :]
-    return text, "", ""
-
-
-def names_in(text: str) -> set[str]:
-    """Return every name that a formula uses."""
-    response, terms = _split(text)
-    usage = expressions.Usage.of(response + [code for term in terms for code in term])
-    return {*usage.values, *usage.others}
-
-
-def linear_constraint(hypothesis: Any, names: Sequence[str]) -> tuple[Array, Array]:
-    """Read a hypothesis such as "a = b", or a matrix, as R and q in R . params = q."""
-    try:
-        constraint = patsy.DesignInfo(list(names)).linear_constraint(hypothesis)
-    except (patsy.PatsyError, ValueError) as error:
-        raise ValueError(
-            f"The hypothesis cannot be read: {error}\nThe parameters are {listing(names)}."
-        ) from error
-    return constraint.coefs, constraint.constants[:, 0]

@@ -14,7 +14,7 @@ def is_frame(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
     records = isinstance(data, list) and bool(data) and isinstance(data[0], Mapping)
-    return records or isinstance(data, Mapping) or hasattr(data, "columns")
+    return records or isinstance(data, Mapping) or hasattr(type(data), "columns")
 
 
 def column_names(data: Any) -> list[Any]:
@@ -24,6 +24,8 @@ def column_names(data: Any) -> list[Any]:
             "data must be a pandas or polars frame, a dict of columns or a list of dicts, not "
             f"{type(data).__name__}."
         )
+    if hasattr(type(data), "collect_schema") and not hasattr(data, "__len__"):
+        raise TypeError("data is a lazy frame. Call .collect() on it first.")
     if isinstance(data, np.ndarray):
         return list(data.dtype.names or ())
     if isinstance(data, list):

@@ -52,7 +52,10 @@ def score_outcomes(table: Table, outcomes: Mapping[Any, float] | None) -> Column
     coded = endog.categories()
     labels = coded.categories.tolist()
     if outcomes is None:
-        scores = [_RESULTS.get(fold(label), yes_or_no(label)) for label in labels]
+        words = [fold(label) for label in labels]
+        # Beside W and L, a T is a tie and not "true".
+        results = _RESULTS if set(words) <= {"t", "f"} else _RESULTS | {"t": 0.5}
+        scores = [results.get(word, yes_or_no(word)) for word in words]
         named = _by_winners_name(table, coded, np.array([score == 0.5 for score in scores]))
         if named is not None:
             return replace(endog, values=named, doubt=None)

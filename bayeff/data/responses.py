@@ -7,7 +7,7 @@ import numpy as np
 from bayeff.data.columns import Column
 from bayeff.data.matrix import Matrix
 from bayeff.data.table import Table
-from bayeff.data.words import fold, yes_or_no
+from bayeff.data.words import fold, one_vocabulary, yes_or_no
 from bayeff.errors import DataError, listing, warn
 from bayeff.numerics.arrays import Array
 
@@ -76,7 +76,7 @@ def read_yes_no(table: Table, success: Any = None, halves: bool = False) -> YesN
     ones = np.ones(len(table))
     if success is not None or endog.categorical:
         is_success, label = _by_label(endog, name, success)
-        return YesNo(is_success.astype(float), ones, f"Success is {name} = {label!r}.")
+        return YesNo(is_success.astype(float), ones, f"Success is {name} = {label}.")
     values = endog.numbers()
     if endog.values.dtype == bool:
         return YesNo(values, ones, f"Success is {name} = True.")
@@ -98,24 +98,24 @@ def read_yes_no(table: Table, success: Any = None, halves: bool = False) -> YesN
     return YesNo(values, ones, f"Success is {name} = 1.")
 
 
-def _by_label(endog: Column, name: str, success: Any) -> tuple[Array, Any]:
+def _by_label(endog: Column, name: str, success: Any) -> tuple[Array, str]:
     values = endog.categories()
     levels = values.categories.tolist()
     shown = listing(map(repr, levels), 5)
     meanings = [yes_or_no(level) for level in levels]
+    known = None not in meanings and one_vocabulary(levels)
     if success is None:
-        if None in meanings or max(meanings.count(m) for m in (True, False)) > 3:
-            strays = listing(
-                (repr(level) for level, m in zip(levels, meanings, strict=True) if m is None), 5
-            )
+        if not known:
+            strays = listing((repr(level) for level in levels if yes_or_no(level) is None), 5)
             raise DataError(
-                f"The response {name} has {strays or shown}, not known as yes or no. Pass success= "
-                "with the label that counts as success, or correct the values."
+                f"The response {name} has {strays or shown}, not known as one yes and one no. Pass "
+                "success= with the label that counts as success, or correct the values."
             )
         chosen = np.array(meanings, bool)
-        return chosen[values.codes], levels[chosen.argmax()] if chosen.any() else "yes"
-    if None not in meanings and yes_or_no(success) is not None:
-        return (np.array(meanings) == yes_or_no(success))[values.codes], success
+        label = repr(levels[chosen.argmax()]) if chosen.any() else f"the opposite of {shown}"
+        return chosen[values.codes], label
+    if known and yes_or_no(success) is not None:
+        return (np.array(meanings) == yes_or_no(success))[values.codes], repr(success)
     chosen = np.array([level == success or fold(level) == fold(success) for level in levels])
     others = {fold(level) for level, hit in zip(levels, chosen, strict=True) if not hit}
     if len(others) > 1:
@@ -131,7 +131,7 @@ def _by_label(endog: Column, name: str, success: Any) -> tuple[Array, Any]:
             f"The response {name} is {shown} throughout and never success={success!r}, so every row"
             " is a failure."
         )
-    return chosen[values.codes], success
+    return chosen[values.codes], repr(success)
 
 
 def _out_of_trials(table: Table, endog: Column, name: str, halves: bool) -> YesNo:

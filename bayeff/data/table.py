@@ -143,9 +143,9 @@ class Table:
         return next(iter(lengths.values()), 1)
 
     def _chosen(self, subset: Any) -> Array:
-        if isinstance(subset, str):
+        if np.ndim(subset) != 1:
             raise TypeError(
-                f"subset takes a mask or row labels. For a condition, pass data.query({subset!r})."
+                "subset takes a mask or a list of row labels. For a condition, use data.query()."
             )
         column = read_column(subset, "subset", labels=True)
         if column.values.dtype == bool:
@@ -163,7 +163,7 @@ class Table:
                 "subset names rows that the data do not have: "
                 f"{listing(wanted.difference(self.index))}."
             )
-        if wanted.has_duplicates and self.index.is_unique and wanted.isin([0, 1]).all():
+        if wanted.has_duplicates and wanted.isin([0, 1]).all():
             raise DataError(
                 "subset holds only 0 and 1, which could be labels or a mask. Pass booleans."
             )

@@ -58,7 +58,12 @@ def function_limits(fit: Fit, function: Function, alpha: float) -> Array:
 
 @quietly
 def coordinate_limits(
-    fit: Fit, chart: Map, place: int, alpha: float, bounds: Box | None = None, endless: Array | None = None
+    fit: Fit,
+    chart: Map,
+    place: int,
+    alpha: float,
+    bounds: Box | None = None,
+    endless: Array | None = None,
 ) -> Array:
     """Return profile limits for one input of a `chart` that leaves the other coordinates alone."""
     bounds = bounds or fit.target.bounds

@@ -137,6 +137,7 @@ class _LimitSearch:
             self._advance(index)
         raise ConvergenceError(
             'A profile limit could not be found. Use method="posterior", which needs no profile.'
+            + " Under JeffreysPrior() the profile is better behaved." * self.target.implicit
         )
 
     def _advance(self, index: Array) -> None:

@@ -480,6 +480,13 @@ class BayesianModel(GenericLikelihoodModel):
             if options:
                 raise ValueError(f"{listing(options)}= applies to new data, but none were given.")
             return self._inputs, self._table
+        if self._formula and isinstance(new, pd.Series):
+            # One named column, or one row, of a frame.
+            columns = self._formula.table.columns
+            if new.name in columns:
+                new = new.to_frame()
+            elif new.index.isin(list(columns)).any():
+                new = new.to_frame().T
         named = self._formula.option_columns if self._formula else {}
         for name in self._prediction_options:
             if name in self._table.columns and name not in options:
@@ -603,6 +610,16 @@ class BayesianModel(GenericLikelihoodModel):
     def _description(self) -> str:
         """Name the model for a paper's methods."""
         return f"the model {type(self).__name__}"
+
+    def _row_facts(self) -> list[tuple[str, str]]:
+        """Name the offset, exposure and weights that the model has."""
+        titles = {"offset": "Offset", "exposure": "Exposure", "freq_weights": "Frequency weights"}
+        given = ((titles[name], name, self._table.columns.get(name)) for name in titles)
+        return [
+            (title, "given" if column.name == name else column.name)
+            for title, name, column in given
+            if column is not None
+        ]
 
     def _facts(self) -> list[tuple[str, str]]:
         """Return what the head of a summary says of this kind of model."""

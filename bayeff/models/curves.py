@@ -26,8 +26,8 @@ class CurveModel(BayesianModel):
             or not all(isinstance(column, Column) for column in x)
         ):
             raise DataError(
-                f"{cls.__name__} takes one numeric variable, as in 'found ~ strength', not "
-                f"{formula.text!r}. For several, use LogisticGLM; for groups, fit_groups."
+                f"{cls.__name__} takes one numeric variable, as in 'y ~ x', not "
+                f"{formula.text!r}. For groups, use fit_groups."
             )
         return {"endog": formula.endog(), "x": x[0] if x else None}
 
@@ -43,7 +43,7 @@ class CurveModel(BayesianModel):
     def _inputs_from_arrays(self, new: Any, options: dict[str, Any]) -> tuple[Inputs, Table]:
         if frames.is_frame(new):
             names = frames.column_names(new)
-            if len(names) > 1 and self._x_name not in names:
+            if self._x_name not in names and (len(names) > 1 or self._x_name != "x"):
                 raise DataError(f"The new data have no column {self._x_name}.")
             new = frames.select(new, names if len(names) == 1 else [self._x_name])
         table = Table({"x": new}, "drop")

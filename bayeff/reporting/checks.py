@@ -90,7 +90,7 @@ def binned(results: "BayesianResults", ax: Any) -> Any:
     ax.set(
         xlabel="Fitted rate, averaged in bins", ylabel=f"Rate of {label(results.model.endog_names)}"
     )
-    style.legend(ax)
+    style.legend(ax, loc="upper left")
     return figure
 
 

@@ -64,7 +64,8 @@ def marginals(results: "BayesianResults", params: Any, ax: Any) -> Any:
             label="MAP" if results._fit_is_estimate else "median",
         )
         panel.set(xlabel=name, xlim=span)
-    style.legend(panels[0][0], fontsize=8, handlelength=1)
+    panels[0][0].set_ylim(top=1.3 * panels[0][0].get_ylim()[1])
+    style.legend(panels[0][0], fontsize=8, handlelength=1, loc="upper right")
     return figure
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullFormatter
 from scipy import stats
 
 from bayeff.errors import ImproperPosteriorError, check_count
@@ -35,6 +36,10 @@ def _axis(ax: Any, fits: list["EfficiencyResults"]) -> Array:
     grid = np.linspace(low, places.max() + margin, 150)
     grid = np.exp(grid) if log else grid
     ax.set(xscale="log" if log else "linear", xlim=grid[[0, -1]], ylim=(-0.05, 1.05))
+    if log and grid[-1] > 8 * grid[0]:
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    if log and 8 < grid[-1] / grid[0] < 300 and 1e-3 < grid[0] < 1e3:
+        ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
     ax.set(xlabel=label(fits[0].model._x_name), ylabel="Efficiency")
     return grid
 

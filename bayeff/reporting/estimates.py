@@ -86,7 +86,7 @@ def _rows(ax: Any, names: list[Any]) -> None:
     ax.set_yticks(range(len(names)), list(map(label, names)))
     ax.set_ylim(len(names) - 0.4, -0.6)
     low, high = ax.get_xlim()
-    if low - (high - low) < 0 < high + (high - low):
+    if low - 0.3 * (high - low) < 0 < high + 0.3 * (high - low):
         ax.axvline(0, color=style.GREY, linewidth=0.8, zorder=0)
 
 

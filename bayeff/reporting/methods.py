@@ -64,6 +64,7 @@ def methods_paragraph(results: "BayesianResults", alpha: float, posterior: Poste
     kind = "modes" if results._fit_is_estimate else "medians, as the mode is not informative here"
     sentences = [
         f"We fitted {model._description()} to {rows}, with {_prior(model.prior)}.",
+        *(f"{title}: {column}." for title, column in model._row_facts()),
         f"Point estimates are posterior {kind}.",
     ]
     if posterior is not None:

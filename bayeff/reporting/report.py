@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from matplotlib.figure import Figure
 
-from bayeff.errors import DataError, ImproperPosteriorError, check_alpha
+from bayeff.errors import DataError, ImproperPosteriorError, check_alpha, listing
 from bayeff.files import atomically
 from bayeff.reporting import escaping
 from bayeff.reporting.methods import methods_paragraph
@@ -30,6 +30,11 @@ if TYPE_CHECKING:
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "md", ".tex": "tex"}
 _MOST_ROWS = 60
+_MATHEMATICS = {
+    "\N{GREATER-THAN OR EQUAL TO}": r"\ensuremath{\geq}",
+    "\N{LESS-THAN OR EQUAL TO}": r"\ensuremath{\leq}",
+    "\N{MINUS SIGN}": r"\ensuremath{-}",
+}
 
 
 @dataclass
@@ -113,10 +118,11 @@ def write_group_report(
                 "Estimates", tables=summary.tables, figures={"The groups side by side": groups.plot}
             )
         )
-        methods = [
-            (str(group), methods_paragraph(results, alpha, vars(results).get("posterior")))
-            for group, results in groups.items()
-        ]
+        owners: dict[str, list[Any]] = {}
+        for group, results in groups.items():
+            paragraph = methods_paragraph(results, alpha, vars(results).get("posterior"))
+            owners.setdefault(paragraph, []).append(group)
+        methods = [(listing(alike), paragraph) for paragraph, alike in owners.items()]
         sections += [
             Section("Methods", methods[:_MOST_ROWS]),
             _versions(next(iter(groups.values()))._seed),
@@ -214,7 +220,7 @@ def _latex_characters(text: str) -> str:
         shown = (
             rf"\ensuremath{{\{greek[1].lower().replace('lamda', 'lambda')}}}"
             if greek
-            else f"[U+{ord(character):04X}]"
+            else _MATHEMATICS.get(character, f"[U+{ord(character):04X}]")
         )
         lines.append(
             rf"  \ifcsname u8:\detokenize{{{character}}}\endcsname\else"

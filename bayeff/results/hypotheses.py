@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 from statsmodels.stats.contrast import ContrastResults, MultiCompResult, t_test_multi
 
-from bayeff.data.formula import linear_constraint
+from bayeff.data.syntax import linear_constraint
 from bayeff.errors import listing, suggestion
 from bayeff.numerics.arrays import Array
 

@@ -110,7 +110,9 @@ def _encode_pandas(value: Any) -> dict[str, Any] | None:
 def _encode_other(value: Any) -> dict[str, Any]:
     match value:
         case datetime.datetime():
-            return _tagged("time", value.isoformat(), value.tzinfo and str(value.tzinfo))
+            # A zone without a standard name is kept as the offset in the text.
+            zone = getattr(value.tzinfo, "key", None) or getattr(value.tzinfo, "zone", None)
+            return _tagged("time", value.isoformat(), zone)
         case datetime.date():
             return _tagged("date", value.isoformat())
         case datetime.timedelta():

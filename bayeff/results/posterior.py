@@ -103,7 +103,7 @@ class Posterior:
     def _count(self) -> int:
         return len(self._draws)
 
-    @cached_property
+    @property
     def draws(self) -> pd.DataFrame:
         """The draws, chain after chain, with a column for each parameter."""
         return pd.DataFrame(self._draws, columns=self._index, copy=True)

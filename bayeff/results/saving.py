@@ -66,6 +66,7 @@ def to_state(thing: BayesianModel | BayesianResults | Posterior) -> dict[str, An
         state["fit"] = {
             "params": thing._params,
             "is_mode": thing._fit_is_estimate,
+            "llf": thing.llf,
             "draws": thing._draws,
             "seed": thing._seed,
         }
@@ -116,6 +117,13 @@ def from_state(state: dict[str, Any]) -> Any:
         {"_params": fit["params"]} | ({"posterior": posterior} if posterior else {})
     )
     vars(results).update({name: fit[key] for key, name in _KEPT.items() if fit[key] is not None})
+    # Only code that the state names, and does not hold, can have changed.
+    own_code = recipe.get("variables") or not isinstance(recipe["class"], str)
+    if own_code and not np.isclose(results.llf, fit["llf"], rtol=1e-6):
+        raise DataError(
+            "The model's class, or a function that its formula calls, has changed since this result"
+            " was saved. Restore it, or fit again."
+        )
     return results
 
 

@@ -110,6 +110,7 @@ def model_facts(results: "BayesianResults") -> list[tuple[str, str]]:
         ("Formula", model.formula) if model.formula else ("Dep. variable", model.endog_names),
         ("Prior", repr(model.prior)),
         *model._facts(),
+        *model._row_facts(),
         ("No. observations", f"{model.nobs:,}"),
         *model._outcomes.facts(),
         ("Log-likelihood", number(results.llf)),

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayeff.data import frames
-from bayeff.data.formula import names_in
+from bayeff.data.syntax import names_in
 from bayeff.data.table import Table as Rows
 from bayeff.data.words import warn_of_lookalikes
 from bayeff.errors import (
@@ -198,6 +198,8 @@ def fit_groups(
         raise TypeError("fit_groups takes a model class first, such as bf.Sigmoid.")
     keys, available = list(by) if isinstance(by, list | tuple) else [by], frames.column_names(data)
     for key in keys:
+        if not np.isscalar(key):
+            raise TypeError("by= takes the names of columns. Add the labels to the data first.")
         if key not in available:
             raise DataError(f"by={key!r} is not a column of the data. {suggestion(key, available)}")
     names, scope = names_in(formula), callers_scope(options.pop("eval_env", 0))
@@ -220,7 +222,7 @@ def fit_groups(
     inputs = labels | arrays | {"row": np.arange(len(frame))}
     rows = Rows(
         inputs,
-        "drop",
+        options.get("missing", "drop"),
         labels=labels,
         lenient=arrays,
         index=frame.index,
