@@ -26,17 +26,22 @@ def show(seconds):
     return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def chosen(jobs, description):
+    """Yield the name, the bar and the prepared job of those that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    for name, bar, make in jobs:
+        if all(word in name for word in arguments.words):
+            yield name, bar, make(np.random.default_rng(arguments.seed))
+
+
+def main():
     print("| Job | bayeff | Fastest peer | Ratio | Bar |\n|:--|--:|:--|--:|:--|")
     disagreements = []
-    for name, bar, make in JOBS:
-        if not all(word in name for word in arguments.words):
-            continue
-        job, times, answers = make(np.random.default_rng(arguments.seed)), {}, {}
+    for name, bar, job in chosen(JOBS, __doc__):
+        times, answers = {}, {}
         for who, function in {"bayeff": job.ours, **job.peers}.items():
             times[who], answers[who] = measure(function)
             if job.effective_draws:

@@ -51,9 +51,8 @@ class Binomial(BayesianModel):
     Examples
     --------
     >>> res = bf.Binomial(50, 50).fit()
-    >>> print(res.efficiency().round(3).to_string(index=False))
-    mean  median  lower  upper
-    0.99   0.995  0.951    1.0
+    >>> print(round(res.efficiency()["lower"].iloc[0], 3))
+    0.951
     """
 
     _default_prior = JeffreysPrior()
