@@ -135,7 +135,7 @@ class Density:
     @cached_property
     def arms(self) -> Mixture | None:
         """A distribution that covers the long thin arms of a separated posterior, if it has any."""
-        found = find_arms(self.target, self.center, self.bounds)
+        found = find_arms(self.target, self.center, self.factor @ self.factor.T, self.bounds)
         if found is None:
             return None
         whitener, count = np.linalg.inv(self.factor), len(found[0])
