@@ -50,7 +50,7 @@ def test_a_factor_of_many_levels_has_each_levels_own_estimate():
 
 
 @pytest.mark.parametrize(
-    "prior", [stats.t(3, scale=2.5), stats.laplace(scale=0.5), stats.norm(1, 2)], ids=str
+    "prior", [stats.t(3, scale=2.5), stats.laplace(scale=0.5), stats.norm(1, 2)]
 )
 def test_a_scipy_prior_leaves_the_intercept_flat(prior):
     model = endometrial(prior=prior)

@@ -97,3 +97,15 @@ def test_a_model_that_is_not_regular_is_refused(start, distribution, message):
     members = {"start": start, "distribution": lambda self, x, **params: distribution(**params)}
     with pytest.raises(bf.DataError, match=f"not regular.*{message}"):
         type("Irregular", (bf.DistributionModel,), members)(LOSSES).fit()
+
+
+def test_a_wide_discrete_distribution():
+    class Waits(bf.DistributionModel):
+        start = {"p": 0.5}
+        bounds = {"p": (0, 1)}
+
+        def distribution(self, x, p):
+            return stats.geom(p)
+
+    waits = np.random.default_rng(0).geometric(1e-3, 40)
+    close(Waits(waits, prior=bf.JeffreysPrior()).fit().params, 39 / (waits.sum() - 1.5), 1e-4, 0)

@@ -166,3 +166,36 @@ def test_a_plateau_is_pointed_out():
 def test_bad_trials_are_refused_with_the_remedy(successes, x, message):
     with pytest.raises(bf.DataError, match=message):
         bf.Sigmoid(successes, x, trials=20).fit()
+
+
+def test_a_threshold_of_a_curve_that_may_be_flat():
+    results = bf.Sigmoid([0, 1, 0, 0, 1, 1, 1, 1, 0, 0], np.arange(1, 11)).fit()
+    _, lower, upper = results.threshold(0.9, method="profile").iloc[0]
+    y, exog = results.model.endog, with_intercept(np.log(np.arange(1, 11) / lower))
+    slopes = np.linspace(0, 20, 4001)
+    best = penalised_loglike(y, exog, np.column_stack([0 * slopes + np.log(9), slopes])).max()
+    top = penalised_loglike(y, exog, bf.LogisticGLM(y, exog).fit().params)
+    close(2 * (top - best), stats.chi2.isf(0.05, 1), rtol=1e-3)
+    assert upper == np.inf
+
+
+@pytest.mark.parametrize("seed", [27, 131])
+def test_steep_curves_whose_overlap_the_floor_explains_have_their_mass(seed):
+    random = np.random.default_rng(seed)
+    u = random.uniform(-2, 2, 40)
+    y = random.binomial(1, special.expit(2 * u))
+    floors, slopes = np.arange(0.01, 0.6, 0.02)[:, None, None], np.geomspace(0.3, 5000, 70)
+    masses = []
+    for slope in slopes:
+        # The midpoints crowd about each trial, where a steep curve's prior peaks.
+        places = np.sort(
+            [*np.arange(-3, 3, 0.05), *np.ravel(u + np.arange(-6, 7)[:, None] / slope)]
+        )
+        eta = slope * (u - places[:, None])
+        p, weights = floors + (1 - floors) * special.expit(eta), stats.logistic.pdf(eta) + 1e-300
+        center = (weights @ u / weights.sum(axis=1))[:, None]
+        jeffreys = np.sqrt(weights.sum(axis=1) * (weights * (u - center) ** 2).sum(axis=1))
+        likelihood = (np.where(y, p, 1 - p).prod(axis=-1) * (1 - floors[..., 0]) ** 8).sum(axis=0)
+        masses.append(slope**2 * integrate.trapezoid(likelihood * jeffreys, places))
+    cdf = weighted_cdf(slopes, np.array(masses) / sum(masses))
+    follows(bf.Sigmoid(y, np.exp(u), floor="fit").fit().posterior, "alpha", cdf)

@@ -2,9 +2,10 @@
 
 Jeffreys' prior gives about equal mass to each set of rows that could fix the coefficients. If such
 rows nearly coincide, that mass is spread along an arm that can be thousands of standard errors long
-and one wide. The likelihood allows it if the data are separated, or if a floor or a ceiling explains
-the overlap. No sampler finds an arm unaided, and no diagnostic sees that it is missing. An arm runs
-along a line on which all but one of those rows keep their predictors, so such lines are searched.
+and one wide. The likelihood allows it if the data are separated, or if a floor or a ceiling
+explains the overlap. No sampler finds an arm unaided, and no diagnostic sees that it is missing. An
+arm runs along a line on which all but one of those rows keep their predictors, so such lines are
+searched.
 """
 
 import numpy as np

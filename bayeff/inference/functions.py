@@ -1,75 +1,75 @@
-"""The profile of any smooth function of the parameters, such as a threshold of a user's curve."""
+"""The profile of a function of the parameters, such as a curve's threshold."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from bayeff.inference.fit import Fit
 from bayeff.inference.profile import profile_limits
 from bayeff.inference.target import Recharted
-from bayeff.numerics.arrays import Array, Box, Function, quietly
+from bayeff.numerics.arrays import Array, Box, quietly
 from bayeff.numerics.derivatives import differentiate
-from bayeff.numerics.maps import Map
+from bayeff.numerics.maps import IntoBox, Map
 
 
-class _Replacing(Map):
-    """To the parameters, from coordinates in which `function` takes the place of one."""
+class Implicit(Map):
+    """To the parameters, from coordinates in which a value t takes the `place` of one of them.
 
-    def __init__(self, function: Function, mode: Array, se: Array) -> None:
-        self._function, self._mode, self._steps = function, mode, 1e-2 * se
-        self.place = int(np.abs(self._gradient(mode[None])[0] * se).argmax())
+    ``equation(params, t)`` is zero where they agree. At the fit's mode, t is zero.
+    """
 
-    def _gradient(self, theta: Array) -> Array:
-        def on_stencil(points: Array) -> Array:
-            return self._function(points.reshape(-1, points.shape[-1])).reshape(points.shape[:-1])
+    def __init__(self, equation: Callable[[Array, Array], Array], fit: Fit, place: int) -> None:
+        self._equation, self._mode = equation, fit.theta[0]
+        self._place, self._se = place, np.sqrt(fit.covariance[0].diagonal())
+        bounds = fit.target.bounds or Box.unbounded(fit.target.size)
+        self._chart = IntoBox(Box(bounds.lower[[place]], bounds.upper[[place]]))
 
-        return differentiate(on_stencil, theta, self._steps).first
+    def _with(self, points: Array, values: Array) -> Array:
+        replaced = np.array(np.broadcast_to(points, (*values.shape, points.shape[-1])))
+        replaced[..., self._place] = values
+        return replaced
 
     def __call__(self, points: Array) -> Array:
-        flat = points.reshape(-1, points.shape[-1])
-        theta, j = flat.copy(), self.place
-        theta[:, j] = self._mode[j]
-        for _ in range(25):
-            step = (flat[:, j] - self._function(theta)) / self._gradient(theta)[:, j]
-            theta[:, j] += np.clip(step, -200 * self._steps[j], 200 * self._steps[j])
-            if not (np.abs(step) > 1e-5 * self._steps[j]).any():
-                break
-        return np.where(np.abs(step[:, None]) < 1e-3 * self._steps[j], theta, np.nan).reshape(
-            points.shape
-        )
+        """Bracket the replaced parameter on a ladder about its mode, then on ever finer grids."""
+        flat, j = points.reshape(-1, 1, points.shape[-1]), self._place
+        center = self._chart.inverse(self._mode[[j]])
+        unit = self._se[j] / np.abs(self._chart.jacobian(center)[0])
+        free = np.tile(center + unit * np.sinh(np.linspace(-12, 12, 49)), (len(flat), 1))
+        for _ in range(10):
+            values = self._chart(free[..., None])[..., 0]
+            signs = np.sign(self._equation(self._with(flat, values), flat[..., j]))
+            crossing = np.abs(np.diff(signs)) > 0
+            ends = np.take_along_axis(free, crossing.argmax(axis=1)[:, None] + np.arange(2), axis=1)
+            free = np.linspace(ends[:, 0], ends[:, 1], 49, axis=1)
+            free[~crossing.any(axis=1)] = np.nan
+        return self._with(flat[:, 0], self._chart(free[:, :1])[:, 0]).reshape(points.shape)
 
     def inverse(self, points: Array) -> Array:
-        flat = points.reshape(-1, points.shape[-1]).copy()
-        flat[:, self.place] = self._function(flat)
-        return flat.reshape(points.shape)
+        """Map the mode, which is the only point that a profile asks for."""
+        return self._with(points, np.zeros(points.shape[:-1]))
 
     def jacobian(self, points: Array) -> Array:
-        gradient, j = self._gradient(self(points)), self.place
+        theta, j = self(points), self._place
+        both = np.column_stack([theta, points[:, j]])
+        sizes = np.where(theta == 0, self._se, np.minimum(np.abs(theta), self._se))
+        steps = 1e-3 * np.column_stack([sizes, np.maximum(np.abs(points[:, j]), 1e-2)])
+        slopes = differentiate(lambda p: self._equation(p[..., :-1], p[..., -1]), both, steps).first
         jacobian = np.tile(np.eye(points.shape[1]), (len(points), 1, 1))
-        jacobian[:, j] = -gradient / gradient[:, j, None]
-        jacobian[:, j, j] = 1 / gradient[:, j]
+        jacobian[:, j] = -self._with(slopes[:, :-1], slopes[:, -1]) / slopes[:, j, None]
         return jacobian
 
 
 @quietly
-def function_limits(fit: Fit, function: Function, alpha: float) -> Array:
-    """Return profile limits for a function, by making it one of the coordinates."""
-    chart = _Replacing(function, fit.theta[0], np.sqrt(fit.covariance[0].diagonal()))
-    return coordinate_limits(fit, chart, chart.place, alpha)
-
-
-@quietly
 def coordinate_limits(
-    fit: Fit,
-    chart: Map,
-    place: int,
-    alpha: float,
-    bounds: Box | None = None,
-    endless: Array | None = None,
+    fit: Fit, chart: Map, place: int, alpha: float, bounds: Box | None, reach: Array
 ) -> Array:
-    """Return profile limits for one input of a `chart` that leaves the other coordinates alone."""
-    bounds = bounds or fit.target.bounds
-    if bounds is not None:
-        bounds = Box(bounds.lower.copy(), bounds.upper.copy())
-        bounds.lower[place], bounds.upper[place] = -np.inf, np.inf
-    target = Recharted(fit.target, chart, bounds)
+    """Return profile limits for one input of a `chart` that leaves the other coordinates alone.
+
+    A limit that lies `reach` or more below, or above, the estimate is taken as infinite.
+    """
     theta = chart.inverse(fit.target.chart(fit.theta))
-    return profile_limits(Fit(target, theta), np.eye(target.size)[[place]], alpha, endless)[0]
+    box = np.array(bounds or Box.unbounded(fit.target.size))
+    box[:, place] = theta[0, place] + np.array([-1, 1]) * reach
+    target = Recharted(fit.target, chart, Box(*box))
+    limits = profile_limits(Fit(target, theta), np.eye(target.size)[[place]], alpha)[0]
+    return np.where(np.abs(limits - theta[0, place]) >= 0.999 * reach, [-np.inf, np.inf], limits)

@@ -38,6 +38,9 @@ def find_modes(target: Target, start: Array, maxiter: int = MAXITER) -> Roots:
             chosen, roots.theta[index], None if influence is None else influence[index]
         )
         _keep_highest(roots, index, chosen, starts, None, maxiter)
+    if len(start) == 1 and influence is not None and not target.concave:
+        # Heavy tails in the link or the prior make modes that those restarts can miss.
+        search_constrained(target, roots, np.zeros((1, 1, target.size)))
     return roots
 
 

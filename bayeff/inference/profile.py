@@ -15,14 +15,17 @@ from bayeff.inference.target import Target
 from bayeff.numerics import linalg
 from bayeff.numerics.arrays import Array, blocks, quietly
 
-_FARTHEST = 1e9
+_FARTHEST = 1e8
 """In standard errors. A profile that has not reached the cut-off by here never does."""
 _MOST_ROUNDS = 120
+_MOST_FAILURES = 12
+_PATH_STEPS = 8
 
 
 def _solve(target: Target, start: Array, fixed: Array) -> Roots:
     # A likelihood ratio's error is of second order in the fit's, and a score statistic's of first.
-    return find_roots(target, start, fixed=fixed, tolerance=1e-6 if target.implicit else 5e-4)
+    tolerance = 1e-6 if target.implicit else 5e-4
+    return find_roots(target, start, fixed=fixed, maxiter=150, tolerance=tolerance)
 
 
 def _statistic(target: Target, roots: Roots, top: Array) -> Array:
@@ -61,6 +64,10 @@ def null_statistics(fit: Fit, constraints: Array, values: Array | float = 0.0) -
     target, theta = fit.target.take(problem), fit.theta[problem]
     correct = projector(lambda row: linalg.apply(covariance, row), constraints)
     start = theta - correct(np.vecdot(constraints, theta[:, None, :]) - values)
+    if target.implicit and fit.fragile:
+        statistic = _along_the_path(target, theta, start, constraints)
+        if np.isfinite(statistic).all():
+            return statistic
     plain = np.broadcast_to(fit.target.start(), fit.theta.shape)[problem]
     euclidean = projector(lambda row: row, constraints)
     plain = plain - euclidean(np.vecdot(constraints, plain[:, None, :]) - values)
@@ -78,18 +85,27 @@ def null_statistics(fit: Fit, constraints: Array, values: Array | float = 0.0) -
     return np.where(impossible, np.nan if target.likelihood.has_walls else np.inf, statistic)
 
 
-@quietly
-def profile_limits(fit: Fit, contrasts: Array, alpha: float, endless: Array | None = None) -> Array:
-    """Return the lower and upper limit for each row c of `contrasts`, as values of c . theta.
+def _along_the_path(target: Target, mode: Array, end: Array, constraints: Array) -> Array:
+    """Return the largest adjusted score statistic on the way from the mode to each hypothesis.
 
-    `endless` flags the lower limits, then the upper ones, that are known to be infinite.
+    The equations can have several roots, and the statistic can fall again. Following the mode's own
+    root keeps a test in step with the interval, which ends where the cut-off is first reached.
     """
+    theta, largest, step = mode, np.zeros(len(mode)), (end - mode) / _PATH_STEPS
+    for _ in range(_PATH_STEPS):
+        roots = _solve(target, theta + step, constraints)
+        statistic = np.where(roots.converged, _statistic(target, roots, largest), np.nan)
+        theta, step, largest = roots.theta, roots.theta - theta, np.maximum(largest, statistic)
+    return largest
+
+
+@quietly
+def profile_limits(fit: Fit, contrasts: Array, alpha: float) -> Array:
+    """Return the lower and upper limit for each row c of `contrasts`, as values of c . theta."""
     count = len(contrasts)
     search = _LimitSearch(fit, np.concatenate([-contrasts, contrasts]), -special.ndtri(alpha / 2))
-    if endless is not None:
-        search.distance[endless], search.open[endless] = np.inf, False
     search.run()
-    for _ in range(10 if fit.fragile else 0):
+    for _ in range(10 if fit.fragile and not fit.target.implicit else 0):
         if not search.reopen_where_a_higher_branch_exists():
             break
         search.run()
@@ -118,7 +134,7 @@ class _LimitSearch:
         self.heading = self.tangent.copy()
         self.inside, self.outside = np.zeros(count), np.full(count, np.inf)
         self.distance = np.minimum(cutoff * self.se, self.room)
-        self.open = self.room > 0
+        self.open, self.failures = self.room > 0, np.zeros(count, int)
         self.reached, self.confirmed = np.zeros(count, bool), np.zeros(count, bool)
 
     def _room(self) -> Array:
@@ -135,6 +151,8 @@ class _LimitSearch:
             if not len(index):
                 return
             self._advance(index)
+            if self.failures.max() > _MOST_FAILURES:
+                break
         raise ConvergenceError(
             'A profile limit could not be found. Use method="posterior", which needs no profile.'
             + " Under JeffreysPrior() the profile is better behaved." * self.target.implicit
@@ -154,6 +172,7 @@ class _LimitSearch:
         roots = _solve(target, start, contrasts[:, None, :])
         root = np.sqrt(_statistic(target, roots, self.top[index]))
         solved = roots.converged & np.isfinite(root)
+        self.failures[index] += ~solved & np.isfinite(roots.value)
 
         if target.implicit:
             slope = (root - self.last_root[index]) / move[:, 0]

@@ -254,21 +254,23 @@ class _Climb:
         free = None
         if self.target.bounds is not None:
             pressed = _pressed(theta, gradient, self.target.bounds, fixed)
+            # The metric can be all but singular at a bound, so held coordinates are set to zero.
+            free = ~pressed if fixed is None else ~pressed & ~_held(fixed)
+            gradient = gradient * free
             if pressed.any():
-                free, rows = ~pressed, pressed[:, :, None] * np.eye(theta.shape[1])
+                rows = pressed[:, :, None] * np.eye(theta.shape[1])
                 fixed = rows if fixed is None else np.concatenate([fixed, rows], axis=1)
-                gradient = gradient * free
         if fixed is not None:
             solve = constrained(solve, fixed)
 
         direction = _corrected(solve, gradient, self.secants)
         if free is not None:
-            direction = direction * free
+            direction = np.where(free, direction, 0)
         decrement = np.vecdot(direction, gradient)
         doubtful = decrement <= self.tolerance**2 / self.least_shrinkage
         if self.secants and doubtful.any():
             # Stale secants can shrink a step, so plain scoring has to agree that it is small.
-            plain = solve(gradient) if free is None else solve(gradient) * free
+            plain = solve(gradient) if free is None else np.where(free, solve(gradient), 0)
             plain_decrement = np.vecdot(plain, gradient)
             doubtful &= plain_decrement > 1e3 * decrement
             direction = np.where(doubtful[:, None], plain, direction)
@@ -336,6 +338,12 @@ def projector(solve: Function, fixed: Array) -> Function:
         crossed = linalg.add_curvature(crossed, 1.0 * (linalg.diagonal(crossed) == 0))
         steps = linalg.invert(crossed) @ reach
     return lambda changes: (changes[:, None, :] @ steps)[:, 0]
+
+
+def _held(fixed: Array) -> Array:
+    """Flag the coordinates that a constraint fixes on their own."""
+    involved = fixed != 0
+    return np.asarray((involved & (involved.sum(axis=2, keepdims=True) == 1)).any(axis=1))
 
 
 def _pressed(theta: Array, gradient: Array, bounds: Box, fixed: Array | None) -> Array:

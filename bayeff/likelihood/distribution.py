@@ -14,7 +14,7 @@ from bayeff.numerics.arrays import Array, Box, times_log
 from bayeff.numerics.derivatives import Derivatives
 
 _NEGLIGIBLE = 1e-11
-_MAX_TERMS = 20_000
+_MAX_TERMS = 2000
 
 
 def _normal_scores() -> tuple[Array, Array]:
@@ -94,10 +94,14 @@ class DistributionLikelihood(Likelihood):
         # A wide distribution that stays clear of its support's edge is smooth enough to thin.
         clear = low > distribution.support()[0] + 5
         stride = np.where(clear, np.ceil((high - low + 1) / 128), 1)
-        terms = np.nan_to_num((high - low) / stride + 1, nan=np.inf)
-        usable = terms <= _MAX_TERMS
-        nodes = low + stride * np.arange(terms[usable].max(initial=1))
-        return nodes, np.where(usable, stride * distribution.pmf(nodes), np.nan)
+        terms = (high - low) / stride + 1
+        count = int(min(terms[np.isfinite(terms)].max(initial=2), _MAX_TERMS))
+        # One that starts at the edge is summed term by term there, and ever more thinly beyond.
+        places = np.arange(-1, count + 1)
+        stretch = np.maximum(terms - count, 0) * (places.clip(0) / count) ** 4
+        nodes = low + stride * (places + np.floor(stretch))
+        spacing = (nodes[..., 2:] - nodes[..., :-2]) / 2
+        return nodes[..., 1:-1], spacing * distribution.pmf(nodes[..., 1:-1])
 
 
 class DistributionEvaluation(Evaluation):

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from bayeff.errors import DataError, check_alpha, check_choice
-from bayeff.inference.functions import function_limits
+from bayeff.inference.functions import Implicit, coordinate_limits
 from bayeff.numerics.arrays import Array, in_blocks, quietly
 from bayeff.reporting.summary import Table
 from bayeff.results import summaries
@@ -230,8 +230,21 @@ class EfficiencyResults(BayesianResults):
                 f"The fitted curve never reaches {level:g}, so there is no profile. Use "
                 'method="posterior".'
             )
-        return function_limits(
-            self._fit, lambda stack: self._thresholds(stack, np.array([level]), False)[:, 0], alpha
+        x, model = self.model._inputs["x"], self.model
+        span = np.ptp(np.log(x[x > 0]) if self._log_axis else x)
+
+        def excess(params: Array, distance: Array) -> Array:
+            place = estimate + span * distance[..., None]
+            strength = np.exp(place) if self._log_axis else place
+            return model._mean(params, {"x": strength})[..., 0] - level
+
+        # The parameter that moves the whole curve one way can reach any threshold.
+        nudged = self._params + 0.01 * np.diag(self._bse)
+        shifts = np.nansum(model._mean(nudged, model._inputs) - self._fitted, axis=1)
+        place = int(np.abs(shifts).argmax())
+        chart, reach = Implicit(excess, self._fit, place), np.full(2, 20.0)
+        return estimate + span * coordinate_limits(
+            self._fit, chart, place, alpha, self._fit.target.bounds, reach
         )
 
     def _tables(self, alpha: float, method: str, posterior: Posterior | None) -> list[Table]:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from bayeff.models.sigmoid import Sigmoid
 
 _MISFIT = 0.01
+_REACH = 1e4
+"""In standard deviations of the strengths. A threshold's limit beyond this is infinite."""
 _EDGE, _EDGE_MASS = 0.05, 0.01
 
 
@@ -174,8 +176,8 @@ class SigmoidResults(EfficiencyResults):
                 np.array(self._fit.target.bounds)[:, 0] * scale.spread
             )
         chart = FromThreshold(model._plateaus, level, relative)
-        endless = None if relative else self._plateau_may_be(level, alpha)
-        limits = coordinate_limits(self._fit, chart, 0, alpha, bounds, endless)
+        reach = np.where(relative or ~self._plateau_may_be(level, alpha), _REACH, 0)
+        limits = coordinate_limits(self._fit, chart, 0, alpha, bounds, reach)
         return scale.center + scale.spread * limits
 
     def _plateau_may_be(self, level: float, alpha: float) -> Array:
