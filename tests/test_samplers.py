@@ -91,6 +91,23 @@ def test_many_rows_get_a_laplace_approximation_with_a_rare_levels_own_shape():
     follows(results.posterior, "x2", beta_cdf(y[~rare].sum(), 199_500))
 
 
+@pytest.mark.parametrize(("rows", "columns", "intercept"), [(2000, 40, 0), (8000, 12, -4.7)])
+def test_an_approximate_prior_is_named_and_agrees_with_the_exact_one(
+    rows, columns, intercept, monkeypatch
+):
+    monkeypatch.setattr(choice, "_APPROXIMATE_FROM", 0)
+    random = np.random.default_rng(0)
+    exog = with_intercept(*random.standard_normal((columns - 1, rows)))
+    results = bf.LogisticGLM(
+        random.random(rows) < special.expit(intercept + exog[:, 1]), exog
+    ).fit()
+    approximate, exact = results.posterior, results.sample(method="hmc", seed=1)
+    assert "approximation to the prior" in " ".join(results.notes) and not exact.notes
+    errors = np.hypot(approximate.diagnostics["mcse"], exact.diagnostics["mcse"])
+    assert ((approximate.mean() - exact.mean()).abs() < 4 * errors).all()
+    close((approximate.std() / exact.std()).mean(), 1, atol=0.02)
+
+
 def test_a_poor_laplace_approximation_is_flagged():
     with pytest.warns(bf.InferenceWarning, match="failed its check"):
         endometrial().fit().sample(method="laplace")

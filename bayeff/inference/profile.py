@@ -71,7 +71,10 @@ def null_statistics(fit: Fit, constraints: Array, values: Array | float = 0.0) -
     plain = np.broadcast_to(fit.target.start(), fit.theta.shape)[problem]
     euclidean = projector(lambda row: row, constraints)
     plain = plain - euclidean(np.vecdot(constraints, plain[:, None, :]) - values)
-    roots = _solve(target, _higher(target, start, plain), constraints)
+    # Choosing a start is not worth a determinant, unless the prior matters to the fit.
+    ordinary = target.derived and target.concave and not fit.fragile
+    judge = Target(target.likelihood, []) if ordinary else target
+    roots = _solve(target, _higher(judge, start, plain), constraints)
     if fit.fragile or not roots.converged.all():
         search_constrained(target, roots, constraints)
     statistic = _statistic(target, roots, top)

@@ -82,6 +82,22 @@ class Tilt(Term):
         return self.slope
 
 
+class Quadratic(Term):
+    """A normal log-density about the origin of the working coordinates."""
+
+    def __init__(self, precision: Array) -> None:
+        self._precision = precision
+
+    def value(self, at: Evaluation) -> Array:
+        return 0.5 * np.vecdot(at.theta, self.gradient(at))
+
+    def gradient(self, at: Evaluation) -> Array:
+        return -at.theta @ self._precision
+
+    def curvature(self, theta: Array) -> Array:
+        return self._precision[None]
+
+
 class Volume(Term):
     """The factor that restates a density in the working coordinates as one in the parameters."""
 

@@ -8,6 +8,7 @@ from bayeff.priors.base import Prior
 from bayeff.priors.derived import BRPrior, FlatPrior, JeffreysPrior
 from bayeff.priors.ignorance import IgnorancePrior
 from bayeff.results.posterior import Posterior
+from bayeff.sampling.stand_in import APPROXIMATE_PRIOR
 
 if TYPE_CHECKING:
     from bayeff.results.base import BayesianResults
@@ -71,6 +72,8 @@ def methods_paragraph(results: "BayesianResults", alpha: float, posterior: Poste
         sentences.append(
             f"Intervals are central {level} credible intervals from {_posterior(posterior)}."
         )
+        if APPROXIMATE_PRIOR in posterior.notes:
+            sentences.append(APPROXIMATE_PRIOR)
         if posterior.path_dependence:
             sentences.append(
                 "The prior's density was obtained by integrating its gradient along the ray from "

@@ -7,13 +7,12 @@ import numpy as np
 from bayeff.inference.separation import Separation
 from bayeff.inference.solver import find_roots
 from bayeff.inference.target import Target
-from bayeff.likelihood.base import Evaluation
 from bayeff.likelihood.designs import DenseDesign
 from bayeff.likelihood.families import Binomial
 from bayeff.likelihood.glm import GLMLikelihood
 from bayeff.likelihood.links import LINKS
 from bayeff.numerics.arrays import Array, quietly
-from bayeff.priors.term import Term
+from bayeff.priors.term import Quadratic
 
 _LARGEST_FOR_STATSMODELS = 3e9
 """Rows times columns squared. Its SVDs take minutes beyond this."""
@@ -49,25 +48,12 @@ def fit_overlap(
     return axes @ params, axes @ covariance @ axes.T, "statsmodels' GLM"
 
 
-class _Anchor(Term):
-    """A unit normal prior on directions that the rows do not see, which affects no other."""
-
-    def __init__(self, directions: Array) -> None:
-        self._precision = directions @ directions.T
-
-    def value(self, at: Evaluation) -> Array:
-        return 0.5 * np.vecdot(at.theta, self.gradient(at))
-
-    def gradient(self, at: Evaluation) -> Array:
-        return -at.theta @ self._precision
-
-    def curvature(self, theta: Array) -> Array:
-        return self._precision[None]
-
-
 def _own_fit(likelihood: GLMLikelihood, axes: Array, start: Array) -> tuple[Array, Array]:
+    # A unit normal prior on the directions that the rows do not see affects no other.
     unseen = np.linalg.svd(axes)[0][:, axes.shape[1] :]
-    target = Target(likelihood.with_data(likelihood.y, likelihood.weights), [_Anchor(unseen)])
+    target = Target(
+        likelihood.with_data(likelihood.y, likelihood.weights), [Quadratic(unseen @ unseen.T)]
+    )
     target.likelihood.matrix_free = False
     roots = find_roots(target, (axes @ start)[None])
     return np.where(roots.converged[0], roots.theta[0], np.nan), target.covariance(roots.theta)[0]

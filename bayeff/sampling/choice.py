@@ -16,6 +16,7 @@ from bayeff.sampling.hmc import Hamiltonian
 from bayeff.sampling.independence import Independence
 from bayeff.sampling.laplace import Laplace
 from bayeff.sampling.random_walk import Metropolis, Rao, Taylor
+from bayeff.sampling.stand_in import APPROXIMATE_PRIOR
 
 KERNELS: dict[str, Callable[[Density, np.random.Generator], Chains]] = {
     "independence": Independence,
@@ -28,7 +29,7 @@ LEAST_ESS = 1000
 LARGEST_R_HAT = 1.01
 _INDEPENDENCE_SIZE = 10
 # Estimates of work, in nanoseconds: when an approximation is worth checking, and when to give up.
-_APPROXIMATE_FROM = 4e9
+_APPROXIMATE_FROM = 1.5e9
 _BUDGET = 3e10
 
 
@@ -60,7 +61,8 @@ def sample(
         )
     if method == "grid":
         return _by_grid(density, to_params, draws, random)
-    if method == "laplace" or (method == "auto" and draws * density.cost > _APPROXIMATE_FROM):
+    dear = method == "auto" and draws * density.cost > _APPROXIMATE_FROM
+    if method == "laplace" or dear:
         approximate = _by_laplace(density, to_params, draws, random, chosen=method == "auto")
         if approximate:
             return approximate
@@ -69,7 +71,11 @@ def sample(
         chains: Chains = RANDOM_WALKS[method](density, random, draws, step, **options)
     else:
         chains = KERNELS.get(method, _best_kernel)(density, random)
-    return _run(chains, density, to_params, draws, until_converged=method == "auto")
+    guide_alone = dear and isinstance(chains, Hamiltonian) and chains.drop_exact_density(to_params)
+    result = _run(chains, density, to_params, draws, until_converged=method == "auto")
+    if guide_alone:
+        result.notes.append(APPROXIMATE_PRIOR)
+    return result
 
 
 def _best_kernel(density: Density, random: np.random.Generator) -> Chains:
@@ -105,7 +111,14 @@ def _by_laplace(
     density: Density, to_params: Map, draws: int, random: np.random.Generator, chosen: bool
 ) -> Draws | None:
     """Approximate. If the user did not ask for that, correct it, and give None unless it passes."""
-    directions = to_params.jacobian(density.mode[None])[0] @ density.factor
+    directions, guide = density.directions(to_params), density.guide if chosen else None
+    # A much cheaper guide can show that the exact checks would fail.
+    if (
+        guide
+        and 2 * guide.cost < density.cost
+        and not Laplace(guide, directions, random, True).accurate
+    ):
+        return None
     laplace = Laplace(density, directions, random, correct=chosen)
     if chosen and not laplace.accurate:
         return None

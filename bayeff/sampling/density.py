@@ -101,23 +101,44 @@ class Density:
     def log_density(self, z: Array) -> Array:
         """Return the log-density at a stack of points, up to a constant."""
         charted = self._charted(z)
-        theta = self.chart(charted)
-        value = log_posterior(self.target, self.mode, theta)
-        if not self.chart.is_identity:
-            value += self.chart.log_volume(charted)
-        elif self.bounds is not None:
-            value[~self.bounds.contains(theta)] = -np.inf
-        return np.where(np.isfinite(value), value, -np.inf)
+        return self._value_in_z(charted, log_posterior(self.target, self.mode, self.chart(charted)))
 
     @quietly
     def gradient(self, z: Array) -> Array:
         charted = self._charted(z)
-        gradient = self.target.gradient(self.chart(charted))
+        return self._gradient_in_z(charted, self.target.gradient(self.chart(charted)))
+
+    @quietly
+    def log_density_and_gradient(self, z: Array) -> tuple[Array, Array]:
+        """Return both, from one pass over the rows where that can be done."""
+        target = self.target
+        if target.implicit or len(z) > target.likelihood.stack_size(target.derived):
+            return self.log_density(z), self.gradient(z)
+        charted = self._charted(z)
+        point = target.point(self.chart(charted), solve=lambda gradient: gradient)
+        return self._value_in_z(charted, point.value), self._gradient_in_z(charted, point.gradient)
+
+    def _value_in_z(self, charted: Array, value: Array) -> Array:
         if not self.chart.is_identity:
-            gradient = self.chart.pull_gradient(charted, gradient) + self.chart.volume_gradient(
-                charted
-            )
+            value = value + self.chart.log_volume(charted)
+        elif self.bounds is not None:
+            value = np.where(self.bounds.contains(charted), value, -np.inf)
+        return np.where(np.isfinite(value), value, -np.inf)
+
+    def _gradient_in_z(self, charted: Array, gradient: Array) -> Array:
+        if not self.chart.is_identity:
+            gradient = self.chart.pull_gradient(charted, gradient)
+            gradient = gradient + self.chart.volume_gradient(charted)
         return gradient @ self.factor
+
+    def directions(self, to_params: Map) -> Array:
+        """Return the unit vector in z along which each of the user's parameters changes."""
+        center = self.center[None]
+        jacobian = to_params.jacobian(self.chart(center))[0]
+        if not self.chart.is_identity:
+            jacobian = jacobian @ self.chart.jacobian(center)[0]
+        directions = jacobian @ self.factor
+        return directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
     @cached_property
     @quietly

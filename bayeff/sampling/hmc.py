@@ -2,14 +2,17 @@
 
 Where a cheap guide to the density exists, the chains run on the guide for a few trajectories, and
 the exact density then accepts or rejects the whole move (Liu 2001, surrogate transitions). That
-keeps the draws exact at the price of one determinant each.
+keeps the draws exact at the price of one determinant each. Where that is too dear, a guide that
+passes a check may stand alone.
 """
 
 import numpy as np
 from scipy import special
 
 from bayeff.numerics.arrays import Array, quietly
+from bayeff.numerics.maps import Map
 from bayeff.sampling.density import Density
+from bayeff.sampling.stand_in import checked_stand_in
 
 _TARGET_ACCEPTANCE = 0.85
 _MOST_LEAPS = 24
@@ -69,6 +72,14 @@ class Hamiltonian:
         acceptance = 2 * special.ndtr(-gap.std() / 2**0.5)
         guided = self._trajectory_cost(self.steering) + self.density.cost
         return bool(guided > 2 * acceptance**3 * self._trajectory_cost(self.density))
+
+    def drop_exact_density(self, to_params: Map) -> bool:
+        """Go on with a stand-in alone if one passes its check, and say whether one did."""
+        stand_in = self.guided and checked_stand_in(self.density, self._visited[-32:], to_params)
+        if stand_in:
+            self.density, self.guided, self.cost = stand_in, False, self._trajectory_cost(stand_in)
+            self._begin()
+        return bool(stand_in)
 
     def _begin(self) -> None:
         self.value = self.steering.log_density(self.z)
@@ -151,9 +162,10 @@ class Hamiltonian:
         for leap in range(leaps):
             momentum = momentum + (step if leap else step / 2) * (force + z)
             z, momentum = cos * z + sin * momentum, cos * momentum - sin * z
-            force = steering.gradient(z)
+            if leap < leaps - 1:
+                force = steering.gradient(z)
+        value, force = steering.log_density_and_gradient(z)
         momentum = momentum + step / 2 * (force + z)
-        value = steering.log_density(z)
         log_ratio = energy - np.vecdot(momentum, momentum) / 2 + value
         self._moved = self._accept(log_ratio, z=z, force=force, value=value)
         return np.where(np.isnan(log_ratio), 0, np.exp(np.minimum(log_ratio, 0)))

@@ -31,10 +31,9 @@ class Laplace:
         self.shift = np.zeros(density.size)
         self._tables: list[Table] = []
         self._top = density.log_density(self.shift[None])[0]
-        directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
         misfit = self._misfit(directions)
         failing = misfit > _LINE_TOLERANCE
-        if correct and failing.sum() <= 10 * _MOST_CORRECTIONS:
+        if correct:
             failing = self._correct(directions[failing], misfit[failing])
             self._center()
         self.accurate = not failing.any() and self._weights_agree()
@@ -45,7 +44,9 @@ class Laplace:
 
     def _correct(self, directions: Array, misfit: Array) -> Array:
         """Tabulate the worst direction, and look again at what the others have apart from it."""
-        while len(directions) and len(self.axes) < _MOST_CORRECTIONS:
+        # If most parameters are still skewed after two corrections, they are so jointly.
+        most = min(_MOST_CORRECTIONS, max(5, self.density.size / 2))
+        while len(directions) and (len(self.axes) < 2 or len(self.axes) + len(directions) <= most):
             axis = directions[misfit.argmax()]
             self.axes = np.vstack([self.axes, axis])
             self._tables.append(self._along(axis))
