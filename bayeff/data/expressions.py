@@ -3,6 +3,7 @@
 import ast
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from bayeff.errors import DataError
 
@@ -10,6 +11,7 @@ _LABEL_FUNCTIONS = ("C", "pair")
 _ABOUT_GAPS = re.compile(r"\b(isna|notna|isnull|notnull|isnan|isfinite|fillna|nan_to_num)\b")
 
 
+@lru_cache(1024)
 def parse(code: str) -> ast.expr:
     """Parse one expression of a formula."""
     try:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import patsy
@@ -12,6 +13,7 @@ from bayeff.errors import DataError, listing
 from bayeff.numerics.arrays import Array
 
 
+@lru_cache(256)
 def split(text: str) -> tuple[list[str], list[list[str]]]:
     """Return the code of the response's one or two parts, and of the factors of each term."""
     left, tilde, right = _at_tilde(re.sub(r"`([^`]*)`", lambda found: f"Q({found[1]!r})", text))

@@ -64,6 +64,7 @@ class _Search:
         self.center, self.covariance = center, covariance
         self.own, self.rest = slice(regression.size), slice(regression.size, None)
         self.metric = linalg.invert(covariance[None, self.own, self.own])[0]
+        self.top = target.value(center[None])[0]
         self.random = np.random.default_rng(0)
 
     def length(self, steps: Array) -> Array:
@@ -79,13 +80,13 @@ class _Search:
         return starts
 
     def has_long_tail(self) -> bool:
-        """Say whether the density falls half as far as a normal one, in any likely direction."""
+        """Say whether the density falls far less than a normal one, in any likely direction."""
         directions = np.vstack([self.center, self.covariance[self.own], -self.covariance[self.own]])
         directions[:, self.rest] = 0
         steps = _FAR * directions / self.length(directions)[:, None]
         points = self._starts(3)[:, None] + steps
-        values = self.target.value(np.vstack([self.center, *points]))
-        return bool(values[0] - values[1:].max() < _FAR**2 / 4)
+        drop = self.top - self.target.value(np.vstack(points)).max()
+        return bool(drop < min(_FAR**2 / 4, 12 + 4 * self.regression.size))
 
     def walk(self, walkers: int) -> tuple[Array, float]:
         """Return the far points that were visited, and roughly the share of mass farther still."""
@@ -94,10 +95,14 @@ class _Search:
         walkers = int(np.clip(_SEARCH_NANOSECONDS / cost, 1, walkers))
         points, far, mass = self._starts(walkers), [], 0.0
         for _ in range(rounds):
-            ladders, shares = self._ladders(points)
-            mass += shares[self.length(ladders - self.center) > 2 * _FAR].sum()
-            points = ladders[np.arange(walkers), self._choose(shares)]
-            far.append(points[self.length(points - self.center) > _FAR])
+            ladders, logs, shares = self._ladders(points)
+            distance = self.length(ladders - self.center)
+            # A point can have most of its line's mass, on a line that has none.
+            distance *= logs + np.log(distance) > self.top - 8 - self.target.size
+            mass += shares[distance > 2 * _FAR].sum()
+            chosen = np.arange(walkers), self._choose(shares)
+            points = ladders[chosen]
+            far.append(points[distance[chosen] > _FAR])
         return np.concatenate(far), mass / (walkers * rounds)
 
     def covariances(self, points: Array) -> Array:
@@ -109,8 +114,8 @@ class _Search:
         covariances[:, self.own, self.own] = linalg.invert(local @ local.mT + least)
         return covariances
 
-    def _ladders(self, points: Array) -> tuple[Array, Array]:
-        """Return ever farther points on a line through each point, and their shares of its mass."""
+    def _ladders(self, points: Array) -> tuple[Array, Array, Array]:
+        """Return rungs on a line through each point, their log-densities, and shares of its mass."""
         directions = np.zeros_like(points)
         directions[:, self.own] = self._lines(points[:, self.own])
         # Far out the local standard error is vast, and even the first rung would overshoot.
@@ -139,7 +144,8 @@ class _Search:
         # A walker whose whole ladder is outside the model stays where it is.
         stuck = ~shares.any(axis=1)
         ladders[stuck], shares[stuck] = points[stuck, None, None], 1
-        return ladders.reshape(*shares.shape, -1), shares / shares.sum(axis=1, keepdims=True)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return ladders.reshape(*shares.shape, -1), logs.reshape(shares.shape), shares
 
     def _lines(self, points: Array) -> Array:
         """Return steps of one standard error that leave p - 1 rows, drawn by leverage, alone."""

@@ -37,7 +37,9 @@ def find_modes(target: Target, start: Array, maxiter: int = MAXITER) -> Roots:
         starts = _restarts(
             chosen, roots.theta[index], None if influence is None else influence[index]
         )
-        _keep_highest(roots, index, chosen, starts, None, maxiter)
+        # With no outlying row to suspect, a start that is slow to arrive is not waited for.
+        patient = influence is not None or not roots.converged.all()
+        _keep_highest(roots, index, chosen, starts, None, maxiter if patient else min(maxiter, 20))
     if len(start) == 1 and influence is not None and not target.concave:
         # Heavy tails in the link or the prior make modes that those restarts can miss.
         search_constrained(target, roots, np.zeros((1, 1, target.size)))
@@ -133,7 +135,8 @@ def _keep_highest(
         for k in np.flatnonzero(apart):
             field = target.take(repeated[k : k + 1]).remainder
             gain[k] += ray_integral(field, roots.theta[known[k]][None], found.theta[k][None])[0]
-    gain = np.where(found.converged & ~np.isnan(gain), gain, -np.inf).reshape(count, tries)
+    usable = found.converged | (roots.converged[known] & (not target.implicit))
+    gain = np.where(usable & ~np.isnan(gain), gain, -np.inf).reshape(count, tries)
     better = gain.max(axis=1) > np.where(roots.converged[index], 1e-5, -np.inf)
     chosen = np.flatnonzero(better)
     if len(chosen):
@@ -142,7 +145,7 @@ def _keep_highest(
             target.take(chosen),
             best,
             fixed=None if fixed is None else fixed[chosen],
-            maxiter=maxiter,
+            maxiter=max(maxiter, MAXITER),
         )
         roots.put(index[chosen[polished.converged]], polished, polished.converged)
         better[chosen[~polished.converged]] = False

@@ -22,9 +22,20 @@ _MOST_FAILURES = 12
 _PATH_STEPS = 8
 
 
-def _solve(target: Target, start: Array, fixed: Array) -> Roots:
-    # A likelihood ratio's error is of second order in the fit's, and a score statistic's of first.
-    tolerance = 1e-6 if target.implicit else 5e-4
+def _tolerance(fit: Fit) -> float:
+    """Return how near, in standard errors, a constrained fit must come.
+
+    A likelihood ratio's error is of second order in the fit's, and a score statistic's of first.
+    Where the density is all but quadratic, the solver's last step makes up most of even that.
+    """
+    if fit.target.implicit:
+        return 1e-6
+    plain = fit.target.concave and not fit.target.likelihood.has_walls and not fit.target.bounds
+    many_rows = fit.target.likelihood.y.shape[1] > 20 * fit.target.size
+    return 0.03 if plain and many_rows and not fit.fragile else 5e-4
+
+
+def _solve(target: Target, start: Array, fixed: Array, tolerance: float) -> Roots:
     return find_roots(target, start, fixed=fixed, maxiter=150, tolerance=tolerance)
 
 
@@ -65,7 +76,7 @@ def null_statistics(fit: Fit, constraints: Array, values: Array | float = 0.0) -
     correct = projector(lambda row: linalg.apply(covariance, row), constraints)
     start = theta - correct(np.vecdot(constraints, theta[:, None, :]) - values)
     if target.implicit and fit.fragile:
-        statistic = _along_the_path(target, theta, start, constraints)
+        statistic = _along_the_path(target, theta, start, constraints, _tolerance(fit))
         if np.isfinite(statistic).all():
             return statistic
     plain = np.broadcast_to(fit.target.start(), fit.theta.shape)[problem]
@@ -74,7 +85,7 @@ def null_statistics(fit: Fit, constraints: Array, values: Array | float = 0.0) -
     # Choosing a start is not worth a determinant, unless the prior matters to the fit.
     ordinary = target.derived and target.concave and not fit.fragile
     judge = Target(target.likelihood, []) if ordinary else target
-    roots = _solve(target, _higher(judge, start, plain), constraints)
+    roots = _solve(target, _higher(judge, start, plain), constraints, _tolerance(fit))
     if fit.fragile or not roots.converged.all():
         search_constrained(target, roots, constraints)
     statistic = _statistic(target, roots, top)
@@ -88,7 +99,9 @@ def null_statistics(fit: Fit, constraints: Array, values: Array | float = 0.0) -
     return np.where(impossible, np.nan if target.likelihood.has_walls else np.inf, statistic)
 
 
-def _along_the_path(target: Target, mode: Array, end: Array, constraints: Array) -> Array:
+def _along_the_path(
+    target: Target, mode: Array, end: Array, constraints: Array, tolerance: float
+) -> Array:
     """Return the largest adjusted score statistic on the way from the mode to each hypothesis.
 
     The equations can have several roots, and the statistic can fall again. Following the mode's own
@@ -96,7 +109,7 @@ def _along_the_path(target: Target, mode: Array, end: Array, constraints: Array)
     """
     theta, largest, step = mode, np.zeros(len(mode)), (end - mode) / _PATH_STEPS
     for _ in range(_PATH_STEPS):
-        roots = _solve(target, theta + step, constraints)
+        roots = _solve(target, theta + step, constraints, tolerance)
         statistic = np.where(roots.converged, _statistic(target, roots, largest), np.nan)
         theta, step, largest = roots.theta, roots.theta - theta, np.maximum(largest, statistic)
     return largest
@@ -139,6 +152,11 @@ class _LimitSearch:
         self.distance = np.minimum(cutoff * self.se, self.room)
         self.open, self.failures = self.room > 0, np.zeros(count, int)
         self.reached, self.confirmed = np.zeros(count, bool), np.zeros(count, bool)
+        self.tolerance = _tolerance(fit)
+        if self.tolerance > 1e-3:
+            # Wald's limit is only a first guess, so a rough fit there will do, and settles nothing.
+            self._advance(np.arange(count), 0.3)
+            self.inside[:], self.outside[:], self.open[:] = 0, np.inf, True
 
     def _room(self) -> Array:
         """Return the distance to the bound of a contrast that is a bounded coordinate."""
@@ -153,7 +171,7 @@ class _LimitSearch:
             index = np.flatnonzero(self.open)
             if not len(index):
                 return
-            self._advance(index)
+            self._advance(index, self.tolerance)
             if self.failures.max() > _MOST_FAILURES:
                 break
         raise ConvergenceError(
@@ -161,7 +179,7 @@ class _LimitSearch:
             + " Under JeffreysPrior() the profile is better behaved." * self.target.implicit
         )
 
-    def _advance(self, index: Array) -> None:
+    def _advance(self, index: Array, tolerance: float) -> None:
         target, distance, contrasts = (
             self.target.take(index),
             self.distance[index],
@@ -172,7 +190,7 @@ class _LimitSearch:
         if not target.concave:
             straight = contrasts / np.vecdot(contrasts, contrasts)[:, None]
             start = _higher(target, start, self.last.theta[index] + move * straight)
-        roots = _solve(target, start, contrasts[:, None, :])
+        roots = _solve(target, start, contrasts[:, None, :], tolerance)
         root = np.sqrt(_statistic(target, roots, self.top[index]))
         solved = roots.converged & np.isfinite(root)
         self.failures[index] += ~solved & np.isfinite(roots.value)

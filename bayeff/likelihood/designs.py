@@ -125,10 +125,12 @@ class DenseDesign(Design):
         if products is not None:
             first, second, _ = self._triangle
             return (covariance[:, first, second] * (2 - (first == second))) @ products
-        variances = np.empty((len(whitener), self.shape[0]))
+        variances = np.zeros((len(whitener), self.shape[0]))
         for variance, matrix in zip(variances, whitener, strict=True):
-            whitened = matrix @ self.columns
-            np.einsum("ji,ji->i", whitened, whitened, out=variance)
+            # The matrix is lower triangular, so its upper rows need only the first columns.
+            for block in blocks(len(matrix), 56):
+                whitened = matrix[block, : block.stop] @ self.columns[: block.stop]
+                variance += np.einsum("ji,ji->i", whitened, whitened)
         return variances
 
     def _products(self, count: int) -> Array | None:

@@ -137,7 +137,9 @@ class Trials(Outcomes):
 
     def check_totals(self, totals: Array) -> None:
         if (
-            (totals < 0) | (totals > self.size) | ((2 * totals % 1 != 0) & (self.size % 1 == 0))
+            (totals < 0)
+            | (totals > self.size)
+            | ((np.rint(2 * totals) != 2 * totals) & (self.size % 1 == 0))
         ).any():
             raise DataError(
                 "Each response must be a count of successes, between 0 and the row's trials."
