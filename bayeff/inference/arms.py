@@ -115,7 +115,7 @@ class _Search:
         return covariances
 
     def _ladders(self, points: Array) -> tuple[Array, Array, Array]:
-        """Return rungs on a line through each point, their log-densities, and shares of its mass."""
+        """Return rungs on a line through each point, their log-densities, and shares of mass."""
         directions = np.zeros_like(points)
         directions[:, self.own] = self._lines(points[:, self.own])
         # Far out the local standard error is vast, and even the first rung would overshoot.
