@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil import tz
 from scipy import stats
 from support import MODELS, ROOT, close, read
 
@@ -60,7 +61,7 @@ def test_a_pickle_names_no_class_of_pandas_patsy_or_the_inner_modules(name):
     assert {module for module in modules if not module.startswith("numpy")} == {"bayeff"}
 
 
-@pytest.mark.parametrize("zone", ["Europe/Paris", "dateutil/Europe/Paris", "UTC"])
+@pytest.mark.parametrize("zone", ["Europe/Paris", tz.tzoffset(None, 3600), "UTC"])
 def test_row_labels_survive(zone):
     index = pd.date_range("2020", periods=60, tz=zone)
     results = bf.LogisticGLM.from_formula("y ~ age", read("trial").set_axis(index)).fit()
