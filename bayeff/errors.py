@@ -69,7 +69,7 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
 
 def check_alpha(alpha: float) -> None:
     """Refuse a tail probability outside (0, 1)."""
-    if not 0 < alpha < 1:
+    if isinstance(alpha, str) or not 0 < alpha < 1:
         raise ValueError(f"alpha={alpha!r} must lie between 0 and 1; 0.05 gives a 95% interval.")
 
 

@@ -37,6 +37,7 @@ def test_a_group_that_fails_is_reported_and_the_others_go_on(tmp_path):
     with pytest.warns(bf.InferenceWarning, match="stuck"):
         groups = bf.fit_groups(bf.Sigmoid, "found ~ h0", data, by="pipeline")
     assert list(groups) == ["good"]
+    close(groups.threshold(0.95), groups["good"].threshold(0.95), atol=0)
     assert isinstance(groups.errors["stuck"], bf.DataError)
     assert "stuck could not be fitted" in groups.report(tmp_path / "groups.md").read_text()
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from bayeff.data.words import fold, yes_or_no
-from bayeff.errors import DataError, listing
+from bayeff.errors import DataError, listing, suggestion
 from bayeff.numerics.arrays import Array
 
 _NUMBER_AS_TYPED = re.compile(
@@ -220,7 +220,7 @@ def _doubt(
     remedy = (
         'If these are decimal commas or thousands, read the file with decimal="," or thousands=","'
         if any(re.search(r"\d,\d", str(stray)) for stray in strays)
-        else "Correct them, or mark them as missing with na_values="
+        else "Correct them, or read the file with na_values= to mark them as missing"
     )
     return f"{name} looks like numbers, but has {listing(map(repr, strays), 3)}. {remedy}."
 
@@ -240,7 +240,7 @@ def match_levels(column: Column, levels: pd.Index, what: str) -> Array:
     if (places < 0).any():
         unseen = listing(map(repr, given.categories[places < 0].tolist()))
         raise DataError(
-            f"{what} has {unseen}, which the fit did not see. It knows "
-            f"{listing(map(repr, levels.tolist()))}."
+            f"{what} has {unseen}, which the fit did not see. "
+            f"{suggestion(given.categories[places < 0][0], levels)}"
         )
     return places[given.codes]

@@ -196,9 +196,12 @@ class Formula:
                     "written np.log(x)."
                 )
         elif not known or name in self.response + self.factors:
+            awkward = any(name in str(n) and not str(n).isidentifier() for n in available)
             raise DataError(
                 f"The formula names {name}, which is not a column of the data. "
                 f"{suggestion(name, available)}"
+                + " Write a name with dots, spaces or signs between backticks."
+                * awkward
             )
         return {}
 

@@ -107,6 +107,9 @@ class CLogLog(Link):
     def quantile(self, probability: Array) -> Array:
         return np.log(-np.log1p(-probability))
 
+    def probability(self, eta: Array) -> Array:
+        return -np.expm1(-self._rate(eta))
+
     def hazards(self, eta: Array, log_p: Array, log_q: Array) -> tuple[Array, Array]:
         return np.exp(self.log_density(eta) - log_p), -log_q
 

@@ -335,10 +335,14 @@ class Sigmoid(CurveModel):
             f'Pass direction="{other_way}", or check which outcome is the success.'
         )
 
+    def _compress(self, fit: Fit) -> Fit:
+        """Return the fit on few rows that have the same likelihood."""
+        return Fit(fit.target.with_likelihood(self._likelihood_of(*self._compressed)), fit.theta)
+
     def _density(self, fit: Fit) -> Density:
-        """Return the posterior, confined to the curve's direction, on compressed rows."""
-        target = fit.target.with_likelihood(self._likelihood_of(*self._compressed))
-        compressed = Fit(target, fit.theta)
+        """Return the posterior, confined to the curve's direction."""
+        compressed = self._compress(fit)
+        target = compressed.target
         if self._in_alpha_beta:
             density = Density(compressed)
         else:

@@ -202,18 +202,17 @@ def cells(results: "BinomialResults", ax: Any) -> Any:
     low, first, median, third, high = first_cells.marginals.efficiency_quantiles(
         np.array([0.05, 0.25, 0.5, 0.75, 0.95])
     ).T
-    figure, (ax,) = style.panels(ax, size=(max(6.4, 0.16 * shown), 4.0))
+    names = model.exog_names[:shown] if model._variables else [model.endog_names]
+    upright = sum(map(len, names)) > 50
+    height = 4 + 0.07 * max(map(len, names)) * upright
+    figure, (ax,) = style.panels(ax, size=(max(6.4, 0.16 * shown), height))
     places, width = np.arange(shown), 7 if shown <= 30 else 4
     ax.vlines(places, low, high, color=style.BLUE, alpha=0.3, linewidth=width, label="90%")
     ax.vlines(places, first, third, color=style.BLUE, alpha=0.6, linewidth=width, label="50%")
     ax.plot(places, median, "_", color=style.INK, markersize=width + 5, label="Median")
     observed = first_cells.successes / np.where(first_cells.trials > 0, first_cells.trials, np.nan)
     ax.plot(places, observed, "o", color=style.ORANGE, markersize=3.5, label="Observed")
-    names = [
-        label(name)
-        for name in (model.exog_names[:shown] if model._variables else [model.endog_names])
-    ]
-    ax.set_xticks(places, names, rotation=90 if sum(map(len, names)) > 50 else 0)
+    ax.set_xticks(places, list(map(label, names)), rotation=90 * upright)
     ax.set(xlabel=label(":".join(model._variables)), ylabel="Efficiency", xlim=(-0.6, shown - 0.4))
     if shown < model.nparams:
         ax.set_title(

@@ -86,7 +86,7 @@ def _rows(ax: Any, names: list[Any]) -> None:
     ax.set_yticks(range(len(names)), list(map(label, names)))
     ax.set_ylim(len(names) - 0.4, -0.6)
     low, high = ax.get_xlim()
-    if low - 0.3 * (high - low) < 0 < high + 0.3 * (high - low):
+    if low - 0.5 * (high - low) < 0 < high + 0.5 * (high - low):
         ax.axvline(0, color=style.GREY, linewidth=0.8, zorder=0)
 
 
@@ -97,7 +97,7 @@ def _panels(frames: Mapping[Any, pd.DataFrame], names: list[str], axis_label: st
             if name in frame.index:
                 _interval(panel, frame.loc[name], number, number, None)
         _rows(panel, list(frames))
-        panel.set_title(label(name), fontsize=10)
+        panel.set_title(label(name), fontsize=10, fontweight="bold", loc="left")
     for panel in axes[-2:]:
         panel.set_xlabel(axis_label, fontsize=9)
     return figure

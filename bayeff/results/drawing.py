@@ -18,6 +18,8 @@ from bayeff.sampling.independence import Independence
 if TYPE_CHECKING:
     from bayeff.results.base import BayesianResults
 
+_DEAR = 2e6
+"""Nanoseconds a point. With that many rows, no short run is worth its time."""
 _PATH_MATTERS = 0.1
 """In posterior standard deviations."""
 _EDGE_MATTERS, _EDGE_DECIDES = 0.01, 0.05
@@ -42,7 +44,7 @@ def draw_posterior(
     density = model._density(results._fit)
     _refuse_improper(results, density)
     basin = next((term for term in density.target.terms if isinstance(term, Basin)), None)
-    if basin:
+    if basin and density.cost < _DEAR:
         # A short run refuses at once what a full one would spend its whole budget on.
         pilot = Independence(density, np.random.default_rng(0)).advance(100)
         _share_at_edge(results, density, basin, np.concatenate(pilot), 2 * _EDGE_DECIDES)
@@ -85,10 +87,14 @@ def _share_at_edge(
     return float(edge.mean())
 
 
+def _some(posterior: Posterior, count: int) -> Array:
+    return posterior._draws[:: max(1, posterior._count // count)]
+
+
 def _note_basin(
     results: "BayesianResults", posterior: Posterior, density: Density, basin: Basin
 ) -> None:
-    draws = posterior._draws[:: max(1, posterior._count // 1000)]
+    draws = _some(posterior, int(np.clip(1e9 / density.cost, 20, 1000)))
     share = _share_at_edge(results, density, basin, draws, _EDGE_DECIDES)
     note = (
         "Far from the MAP this prior can grow without limit, so the posterior is confined to the "
@@ -115,10 +121,7 @@ def _raise_improper(results: "BayesianResults", density: Density, direction: Arr
 def _measure_path_dependence(posterior: Posterior, density: Density) -> None:
     shift = 0.0
     if density.size > 1:
-        count = int(np.clip(3e8 / density.cost, 20, 300))
-        chosen = posterior._draws[
-            np.linspace(0, posterior._count - 1, min(count, posterior._count)).astype(int)
-        ]
+        chosen = _some(posterior, int(np.clip(3e8 / density.cost, 20, 300)))
         shift = path_dependence(
             density.target, density.mode, posterior._model._to_params.inverse(chosen)
         )

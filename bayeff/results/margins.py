@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bayeff.models.glm import GLM
     from bayeff.results.glm import GLMResults
 
-_MOST_PREDICTIONS = 2e8
+_MOST_PREDICTIONS = 1e8
 """Draws times rows times effects. Beyond it the draws are averaged over a sample of the rows."""
 
 _Change = tuple[str, Callable[[], tuple[Array, Array, Any]]]
@@ -103,10 +103,12 @@ def _with_column(columns: Array, place: int, values: Array) -> Array:
     return np.vstack([columns[:place], values, columns[place + 1 :]])
 
 
-def _between_levels(
-    design: Callable[[Any], Array], levels: Any, rows: int
-) -> tuple[Array, Array, float]:
-    return design(levels[np.zeros(rows, int)]), design(levels[np.ones(rows, int)]), 1.0
+def _at_level(design: Callable[[Any], Array], column: Column, row: int) -> Array:
+    return design(column.values[np.full(len(column), row)])
+
+
+def _against(reference: Array, design: Callable[[], Array]) -> tuple[Array, Array, float]:
+    return design(), reference, 1.0
 
 
 def _changes(model: "GLM", dummy: bool) -> Iterator[_Change]:
@@ -130,10 +132,11 @@ def _changes(model: "GLM", dummy: bool) -> Iterator[_Change]:
         rows = np.unique(coded.codes, return_index=True)[1]
         reference = formula.reference_level(name, coded.categories)
 
+        base = _at_level(design, column, rows[reference])
         for level, label in enumerate(coded.categories):
             if level != reference:
-                examples = column.values[rows[[level, reference]]]
-                yield f"{name}[T.{label}]", partial(_between_levels, design, examples, len(column))
+                at_level = partial(_at_level, design, column, rows[level])
+                yield f"{name}[T.{label}]", partial(_against, base, at_level)
 
 
 @quietly
@@ -146,7 +149,7 @@ def marginal_effects(results: "GLMResults", at: str, dummy: bool, alpha: float) 
     outcomes = model._outcomes
     weights = outcomes._weighted(getattr(outcomes, "trials", np.ones(model.nobs)))
     weights = weights / weights.sum()
-    affordable = max(500, int(_MOST_PREDICTIONS / (len(points) * len(changes))))
+    affordable = max(300, int(_MOST_PREDICTIONS / (len(points) * len(changes))))
     sampled = at == "overall" and model.nobs > affordable
     rows = (
         np.random.default_rng(0).choice(model.nobs, affordable, p=weights)
@@ -165,13 +168,18 @@ def marginal_effects(results: "GLMResults", at: str, dummy: bool, alpha: float) 
             weights = np.ones(1)
         else:
             sides, size = [{k: v[..., rows] for k, v in side.items()} for side in sides], size[rows]
-        return in_blocks(
-            lambda block: (
-                (model._mean(block, sides[0]) - model._mean(block, sides[1])) @ (weights / size)
-            ),
-            params,
-            2**17 / len(weights),
-        )
+
+        def average(side: dict[str, Array]) -> Array:
+            # At one level of a large factor, nearly all the columns are zero.
+            used = side["exog"].any(axis=1)
+            inputs = side | {"exog": side["exog"][used]}
+            return in_blocks(
+                lambda block: model._mean(block, inputs) @ (weights / size),
+                params[:, used],
+                2**17 / len(weights),
+            )
+
+        return average(sides[0]) - average(sides[1])
 
     estimates, draws = {}, {}
     for name, make in changes:
@@ -186,4 +194,5 @@ def marginal_effects(results: "GLMResults", at: str, dummy: bool, alpha: float) 
     notes = [
         f"The posterior's spread about each estimate is averaged over a random {affordable:,} rows."
     ] * sampled
+    notes.append("A slope is per unit of the variable as the data have it, before any transform.")
     return MarginalEffects(pd.Series(estimates), pd.DataFrame(draws), at, alpha, notes)

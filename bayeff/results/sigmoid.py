@@ -80,10 +80,11 @@ class SigmoidResults(EfficiencyResults):
             or not self.goodness_of_fit().pvalue < _MISFIT
         ):
             return None
+        floor = ' if it starts above 0, floor="fit";' * (not model._plateaus.fitted)
         return (
             f"The curve does not fit the trials ({self.goodness_of_fit()}), so its intervals are "
-            'too narrow. If the efficiency levels off below 100%, pass ceiling="fit"; if it '
-            'starts above 0, floor="fit"; or try another link.'
+            f'too narrow. If the efficiency levels off below 100%, pass ceiling="fit";{floor} or '
+            "try another link."
         )
 
     def _check_fit(self) -> None:
@@ -100,6 +101,11 @@ class SigmoidResults(EfficiencyResults):
                 else "The posterior has no peak with the curve's direction"
             )
             return [f"{cause}, so the mode means nothing: params holds the posterior medians."]
+        if np.isinf(self._thresholds(self._params[None], np.array([0.5, 0.9]), False)).any():
+            notes.append(
+                "An infinite threshold is a level that the curve never reaches. To measure levels "
+                "from its floor to its ceiling, use threshold(p, relative=True)."
+            )
         return notes + super()._own_notes()
 
     def _sample(
@@ -132,6 +138,10 @@ class SigmoidResults(EfficiencyResults):
             )
             warn(posterior.notes[-1])
 
+    @cached_property
+    def _compressed_fit(self) -> Fit:
+        return self.model._compress(self._fit)
+
     def _require_mode(self) -> None:
         if not self._fit.is_estimate:
             raise DataError(
@@ -142,7 +152,7 @@ class SigmoidResults(EfficiencyResults):
     @quietly
     def _linear_fit(self) -> tuple[Fit, Array]:
         self._require_mode()
-        model, fit = self.model, self._fit
+        model, fit = self.model, self._compressed_fit
         if not model._in_alpha_beta:
             bounds = model._confined(
                 fit.target.bounds or model._plateaus.bounds, 0, 1e-9 / model._from_params.spread
@@ -177,7 +187,7 @@ class SigmoidResults(EfficiencyResults):
             )
         chart = FromThreshold(model._plateaus, level, relative)
         reach = np.where(relative or ~self._plateau_may_be(level, alpha), _REACH, 0)
-        limits = coordinate_limits(self._fit, chart, 0, alpha, bounds, reach)
+        limits = coordinate_limits(self._compressed_fit, chart, 0, alpha, bounds, reach)
         return scale.center + scale.spread * limits
 
     def _plateau_may_be(self, level: float, alpha: float) -> Array:

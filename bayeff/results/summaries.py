@@ -129,6 +129,6 @@ def summary(
         if uses_posterior(method):
             posterior = posterior or results.posterior
             facts, notes = facts + posterior._facts(), notes + posterior.notes
-        else:
+        elif results._testable.any():
             facts.append(("P-values", "Wald test" if method == "wald" else results._test_name))
     return Summary(f"{type(results.model).__name__} results", facts, tables, notes)

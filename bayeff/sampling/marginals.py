@@ -108,6 +108,11 @@ class BetaMarginals(Marginals):
             )
         return a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b)
 
+    def shortest(self, alpha: float, efficiency: bool) -> Array:
+        pairs, which = np.unique(self.a[:, 0] + 1j * self.b[:, 0], return_inverse=True)
+        distinct = BetaMarginals(pairs.real, pairs.imag, self.log_odds)
+        return Marginals.shortest(distinct, alpha, efficiency)[which]
+
     def efficiency_mean(self) -> Array:
         return (self.a / (self.a + self.b))[:, 0]
 

@@ -87,6 +87,13 @@ class GroupResults(Printable, Mapping[Any, BayesianResults]):
             isinstance(results, EfficiencyResults) for results in self.values()
         )
 
+    def threshold(self, p: Any = 0.5, alpha: float = 0.05, **options: Any) -> pd.DataFrame:
+        """Return each curve's `EfficiencyResults.threshold`, by (group, p)."""
+        if not self._are_curves:
+            raise TypeError("Only efficiency curves have thresholds. See to_frame().")
+        levels = {group: self[group].threshold(p, alpha, **options) for group in self}
+        return comparison.stacked(levels, [self._by, "p"])
+
     def summary(self, alpha: float = 0.05, method: str = "posterior") -> Summary:
         """Return one table of all the groups, with their notes and their failures."""
         frame = self.to_frame(alpha, method).dropna(axis=1, how="all")
@@ -96,11 +103,10 @@ class GroupResults(Printable, Mapping[Any, BayesianResults]):
             else []
         )
         if self._are_curves and method == "posterior":
-            levels = {group: self[group].threshold([0.5, 0.9], alpha) for group in self}
             tables.insert(
                 0,
                 Table(
-                    comparison.stacked(levels, [self._by, "p"]),
+                    self.threshold([0.5, 0.9], alpha),
                     f"Thresholds in {self[next(iter(self))].model._x_name}",
                     200,
                 ),
@@ -110,7 +116,7 @@ class GroupResults(Printable, Mapping[Any, BayesianResults]):
             for note in results.notes:
                 owners.setdefault(note, []).append(group)
         notes = [
-            note if len(groups) == len(self) else f"{listing(groups)}: {note}"
+            f"{'Each group' if len(groups) == len(self) else listing(groups)}: {note}"
             for note, groups in owners.items()
         ]
         notes += [f"{group} could not be fitted: {error}" for group, error in self.errors.items()]
