@@ -9,7 +9,7 @@ from support import close, endometrial, follows, with_intercept
 import bayeff as bf
 from bayeff.sampling import choice
 
-EXACT_METHODS = ["auto", "grid", "metropolis", *choice.KERNELS]
+EXACT_METHODS = ["auto", "grid", "metropolis", *sorted(choice.KERNELS.keys() - {"pivot"})]
 
 
 def beta_cdf(successes, trials):
@@ -55,8 +55,26 @@ def test_the_long_arms_of_complete_separation_have_their_mass(size, seed):
     exog[1] = exog[0] + 0.001 * np.eye(size)[-1]
     y = 1 * (exog[:, -1] > 0)
     points, weights = jeffreys_posterior(y, exog)
+    results = bf.LogisticGLM(y, exog).fit()
+    for posterior in (results.posterior, results.sample(method="pivot")):
+        follows(posterior, posterior.draws.columns[-1], weighted_cdf(points[:, -1], weights))
+
+
+def test_complete_separation_in_more_parameters_is_sampled_by_pivots():
+    exog = with_intercept(*np.random.default_rng(0).standard_normal((4, 11)))
+    y = 1 * (exog[:, 1] + exog[:, 2] > 0)
+    points, weights = jeffreys_posterior(y, exog)
     posterior = bf.LogisticGLM(y, exog).fit().posterior
-    follows(posterior, posterior.draws.columns[-1], weighted_cdf(points[:, -1], weights))
+    assert posterior.method == "pivot"
+    for name, values in zip(posterior.draws, points.T, strict=True):
+        follows(posterior, name, weighted_cdf(values, weights))
+
+
+def test_pivots_are_exact_for_grouped_rows_under_an_implicit_prior():
+    exog = with_intercept([-1.0, 0, 0, 2])
+    results = bf.LogisticGLM([0, 1, 2, 2], exog, trials=2, link="probit").fit()
+    reference = stats.ecdf(results.sample(10**5, "grid").draws["x1"]).cdf.evaluate
+    follows(results.sample(method="pivot"), "x1", reference)
 
 
 def test_hmc_on_a_guide_is_exact_in_many_dimensions():

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _SAMPLERS = {
     "independence": "an independence Metropolis-Hastings sampler",
+    "pivot": "Metropolis-Hastings moves that each hold all but one of a set of rows fixed",
     "hmc": "Hamiltonian Monte Carlo",
 }
 

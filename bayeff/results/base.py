@@ -244,8 +244,8 @@ class BayesianResults(Plots, LikelihoodModelResults):
             goes on until bulk and tail ESS reach 1,000, or a quarter of `draws` if that is more,
             and R-hat is at most 1.01.
         method : str
-            "auto", "exact", "grid", "independence", "hmc", "laplace", "metropolis", or one of the
-            two approximations "taylor" and "rao".
+            "auto", "exact", "grid", "independence", "hmc", "pivot", "laplace", "metropolis", or one
+            of the two approximations "taylor" and "rao".
         seed : int, optional
             By default as given to ``fit``.
         step : float, optional

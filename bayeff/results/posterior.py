@@ -23,6 +23,7 @@ _DESCRIPTIONS = {
     "grid": "deterministic quadrature on a grid",
     "independence": "independence Metropolis-Hastings",
     "hmc": "Hamiltonian Monte Carlo (hmc)",
+    "pivot": "Metropolis-Hastings along edges (pivot)",
     "metropolis": "random-walk Metropolis",
     "laplace": "Laplace approximation",
     "taylor": "approximate: Metropolis with the Taylor ratio",

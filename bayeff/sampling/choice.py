@@ -15,19 +15,21 @@ from bayeff.sampling.grid import TOLERANCE, Grid
 from bayeff.sampling.hmc import Hamiltonian
 from bayeff.sampling.independence import Independence
 from bayeff.sampling.laplace import Laplace
+from bayeff.sampling.pivot import Pivots, all_but_separated
 from bayeff.sampling.random_walk import Metropolis, Rao, Taylor
 from bayeff.sampling.stand_in import APPROXIMATE_PRIOR
 
 KERNELS: dict[str, Callable[[Density, np.random.Generator], Chains]] = {
     "independence": Independence,
     "hmc": Hamiltonian,
+    "pivot": Pivots,
 }
 RANDOM_WALKS = {"metropolis": Metropolis, "taylor": Taylor, "rao": Rao}
 METHODS = ("auto", "exact", "grid", "laplace", *KERNELS, *RANDOM_WALKS)
 
 LEAST_ESS = 1000
 LARGEST_R_HAT = 1.01
-_INDEPENDENCE_SIZE = 10
+_ARMS_SIZE, _INDEPENDENCE_SIZE = 4, 10
 # Estimates of work, in nanoseconds: when an approximation is worth checking, and when to give up.
 _APPROXIMATE_FROM = 1.5e9
 _BUDGET = 3e10
@@ -79,6 +81,9 @@ def sample(
 
 
 def _best_kernel(density: Density, random: np.random.Generator) -> Chains:
+    # Beyond a few parameters, a separated posterior has too many arms to propose on each.
+    if density.size > _ARMS_SIZE and all_but_separated(density):
+        return Pivots(density, random)
     # In many dimensions no proposal fits well enough, unless gradients are too dear to use instead.
     if density.size <= _INDEPENDENCE_SIZE or (
         density.guide is None and density.target.derived and density.size <= 30

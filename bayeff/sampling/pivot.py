@@ -1,0 +1,139 @@
+"""Chains that walk along the edges of a completely separated regression's posterior.
+
+The determinant of the information is a sum over sets of p rows (Cauchy-Binet), and such a posterior
+lies along thin arms, one for each set. So a chain carries a set, with probability in proportion to
+its term. As in the simplex method, a move keeps all but one of those rows' predictors as they are,
+goes along the line that this leaves, and takes into the set a row that is uncertain there.
+"""
+
+import numpy as np
+from scipy import special
+from scipy.linalg import lu
+
+from bayeff.inference.ray import ray_integral
+from bayeff.inference.solver import find_roots
+from bayeff.inference.target import Target
+from bayeff.likelihood.families import Binomial
+from bayeff.likelihood.glm import GLMLikelihood
+from bayeff.numerics.arrays import Array, quietly
+from bayeff.sampling.density import Density
+
+_WARM_UP = 40
+_SWEEPS = 2
+"""Moves between two draws, for each parameter."""
+
+
+def _regression(density: Density) -> GLMLikelihood | None:
+    likelihood, terms = density.target.likelihood, density.target.terms
+    if not isinstance(likelihood, GLMLikelihood) or not isinstance(likelihood.family, Binomial):
+        return None
+    plain = likelihood.gauge is None and density.bounds is None
+    return likelihood if plain and terms and all(term.derived for term in terms) else None
+
+
+def all_but_separated(density: Density) -> bool:
+    """Say whether `Pivots` applies, and nearly every trial is on its own side of the fit."""
+    likelihood = _regression(density)
+    if likelihood is None:
+        return False
+    successes, failures = likelihood.y[0], likelihood.weights[0] - likelihood.y[0]
+
+    def wrong(theta: Array) -> float:
+        return float(np.where(likelihood.rows(theta).eta[0] > 0, failures, successes).sum())
+
+    if wrong(density.mode[None]) > min(0.2 * successes.sum(), 0.2 * failures.sum(), density.size):
+        return False
+    # Without the prior, the fit runs out along any direction that separates them.
+    free = find_roots(Target(likelihood, []), density.mode[None], maxiter=25)
+    return wrong(free.theta) == 0 or density.arms is not None
+
+
+class Pivots:
+    """Metropolis-Hastings on the parameters and a set of rows."""
+
+    name = "pivot"
+    count = 16
+
+    @quietly
+    def __init__(self, density: Density, random: np.random.Generator) -> None:
+        likelihood = _regression(density)
+        if likelihood is None:
+            raise ValueError(
+                'method="pivot" is for a yes/no regression under JeffreysPrior() or BRPrior(). '
+                'Use "auto".'
+            )
+        self.density, self.random, self.likelihood = density, random, likelihood
+        self.cost = _SWEEPS * density.size * (density.cost + 2.5e5 / self.count)
+        self.sides = np.where(likelihood.y[0] > likelihood.weights[0] / 2, 1.0, -1.0)
+        self.rows = likelihood.design.predict(np.eye(density.size)).T
+        self.theta = np.tile(density.mode, (self.count, 1))
+        self.value, self.eta, self.weight = self._evaluate(self.theta)
+        # LAPACK's row pivoting finds a set that spans the space.
+        order = lu(self.rows * self.weight[0, :, None] ** 0.5, p_indices=True)[0]
+        self.sets = np.tile(np.argsort(order)[: density.size], (self.count, 1))
+        self.accepted = 0
+        self.advance(_WARM_UP)
+        self.accepted = 0
+
+    def _evaluate(self, theta: Array) -> tuple[Array, Array, Array]:
+        """Return log(density / determinant), and the rows' signed predictors and weights."""
+        target, rows = self.density.target, self.likelihood.rows(theta)
+        at = self.likelihood.evaluate(theta, information=True)
+        value = at.loglike + sum(term.value(at) for term in target.terms) - 2 * at.log_jeffreys()
+        if target.implicit:
+            alive = np.isfinite(value) & (at.loglike > -30 - 3 * target.size)
+            value[alive] += ray_integral(target.remainder, self.density.mode[None], theta[alive])
+        return value, self.sides * rows.eta, rows.weight()
+
+    def _move(self, place: int) -> Array:
+        chains, size = np.arange(self.count), self.density.size
+        direction = np.linalg.solve(self.rows[self.sets], np.eye(size)[:, [place]][None])[..., 0]
+        slopes = direction @ self.rows.T * self.sides
+        # The rows that are held, and their duplicates, move only by rounding.
+        free = (np.abs(slopes) > 1e-9) & (self.likelihood.weights > 0)
+        slopes = np.where(free, slopes, 0)
+
+        # The proposal depends on the line alone. It makes uncertain a row that can be, between the
+        # two ends at which other rows would cross to the wrong side.
+        crossings = -self.eta / slopes
+        ends = np.where(
+            slopes > 0,
+            np.where(slopes > 0, crossings, -np.inf).max(axis=1, keepdims=True),
+            np.where(slopes < 0, crossings, np.inf).min(axis=1, keepdims=True),
+        )
+        least = np.where(free, np.maximum(self.eta + slopes * ends, 0), np.inf)
+        odds = np.exp(-least / 2)
+        row = chains, (odds / self.random.exponential(size=odds.shape)).argmax(axis=1)
+        # A lone row's log-odds under Jeffreys' prior are those of a Beta(3/2, 1/2) variate.
+        wanted = least[row] + special.logit(self.random.beta(1.5, 0.5, self.count))
+        theta = self.theta + ((wanted - self.eta[row]) / slopes[row])[:, None] * direction
+        value, eta, weight = self._evaluate(theta)
+
+        def log_weight(value: Array, eta: Array, weight: Array) -> Array:
+            tail = np.exp(np.minimum(least - eta, 100) / 2)
+            proposal = np.vecdot(odds * np.abs(slopes), tail / (1 + tail * tail) ** 2)
+            return value + np.log(np.vecdot(weight, slopes * slopes) / proposal)
+
+        log_ratio = log_weight(value, eta, weight) - log_weight(self.value, self.eta, self.weight)
+        moved = (log_ratio > -self.random.exponential(size=self.count)) & np.isfinite(value)
+        for state, new in (
+            (self.theta, theta),
+            (self.value, value),
+            (self.eta, eta),
+            (self.weight, weight),
+        ):
+            state[moved] = new[moved]
+        shares = self.weight * slopes * slopes
+        self.sets[:, place] = (shares / self.random.exponential(size=shares.shape)).argmax(axis=1)
+        return moved
+
+    @quietly
+    def advance(self, steps: int) -> Array:
+        size = self.density.size
+        states = np.empty((self.count, steps, size))
+        for step in range(steps):
+            for place in [*range(size)] * _SWEEPS:
+                moved = self._move(place)
+            self.accepted += int(moved.sum())
+            states[:, step] = self.theta
+        return states
