@@ -44,6 +44,11 @@ def factor(random):
     return lambda: bf.LogisticGLM.from_formula(formula, frame).fit().summary()
 
 
+def separated(random):
+    exog = simulated.logistic(40, 10, random)[1]
+    return lambda: bf.LogisticGLM(exog[:, 1] + exog[:, 2] > 0, exog).fit().summary()
+
+
 def peak_memory(function):
     tracemalloc.start()
     function()
@@ -114,6 +119,7 @@ JOBS = [
         partial(summary, 10_000, 50, correlation=0.99),
     ),
     ("Summary, 300-level factor, 20,000 rows", None, factor),
+    ("Summary, completely separated, 40 x 10", None, separated),
     ("Sigmoid and thresholds, 50 trials", 0.02, partial(sigmoid, 50)),
     ("Sigmoid and thresholds, 1,000,000 trials", None, partial(sigmoid, 1_000_000)),
     ("Binomial summary, 100,000 cells", 1, cells),
