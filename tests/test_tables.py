@@ -64,6 +64,12 @@ def test_the_deviance_test_of_grouped_rows():
     close(results.goodness_of_fit()[:2], [2 * (best - fitted).sum(), 23])
 
 
+def test_bins_that_the_model_fits_exactly_leave_nothing_to_test():
+    data = read("insurance").query("Holders < 40")
+    model = bf.PoissonGLM.from_formula("Claims ~ C(District)", data, exposure="Holders")
+    assert model.fit().goodness_of_fit().df == 0
+
+
 def test_any_fits_can_be_compared():
     ours, theirs = both()
     comparison = bf.compare({"ours": ours, "theirs": theirs}, method="wald")

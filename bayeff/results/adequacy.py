@@ -73,14 +73,15 @@ def goodness_of_fit(
             max(outcomes.deviances(total, size, expected).sum(), 0), max(df, 0), "Deviance test"
         )
     # Rounded, so that rows which differ only by rounding are binned alike in any order.
-    bins = equal_bins((expected / size).astype(np.float32), size, _BINS)
+    rates = (expected / size).astype(np.float32)
+    bins = equal_bins(rates, size, _BINS)
     total, size, expected = (np.bincount(bins, values) for values in (total, size, expected))
     variance = expected * (1 - expected / size) if binomial else expected
     # Pearson's statistic explodes on one event in a bin that expects next to none.
     shares = np.where(
         variance >= 1, (total - expected) ** 2 / variance, outcomes.deviances(total, size, expected)
     )
-    df = len(total) - (min(rank, 2) if len(total) < pattern.max() + 1 else rank)
+    df = len(total) - (min(rank, 2) if len(total) < len(np.unique(rates)) else rank)
     return TestResult.chi_squared(
         shares.sum(), max(df, 0), f"Hosmer-Lemeshow test in {len(total)} bins"
     )
