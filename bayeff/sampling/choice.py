@@ -30,8 +30,9 @@ METHODS = ("auto", "exact", "grid", "laplace", *KERNELS, *RANDOM_WALKS)
 LEAST_ESS = 1000
 LARGEST_R_HAT = 1.01
 _ARMS_SIZE, _INDEPENDENCE_SIZE = 4, 10
-# Estimates of work, in nanoseconds: when an approximation is worth checking, and when to give up.
-_APPROXIMATE_FROM = 1.5e9
+# Estimates of work, in nanoseconds: for one point, past which an approximation is worth checking,
+# and for all, past which to give up. Asking for more draws never brings on an approximation.
+_APPROXIMATE_FROM = 3.75e5
 _BUDGET = 3e10
 
 
@@ -63,7 +64,7 @@ def sample(
         )
     if method == "grid":
         return _by_grid(density, to_params, draws, random)
-    dear = method == "auto" and draws * density.cost > _APPROXIMATE_FROM
+    dear = method == "auto" and density.cost > _APPROXIMATE_FROM
     if method == "laplace" or dear:
         approximate = _by_laplace(density, to_params, draws, random, chosen=method == "auto")
         if approximate:
