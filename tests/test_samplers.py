@@ -8,6 +8,7 @@ from support import close, endometrial, follows, with_intercept
 
 import bayeff as bf
 from bayeff.sampling import choice
+from bayeff.sampling.pivot import Pivots
 
 EXACT_METHODS = ["auto", "grid", "metropolis", *sorted(choice.KERNELS.keys() - {"pivot"})]
 
@@ -156,3 +157,12 @@ def test_what_is_read_from_a_posterior():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         endometrial().fit().sample(**options)
+
+
+def test_pivots_keep_the_implicit_prior_where_the_likelihood_is_small():
+    exog = with_intercept([-1.0, 0, 1])
+    results = bf.LogisticGLM([20, 45, 80], exog, trials=100, link="probit").fit()
+    chains = Pivots(results.model._density(results._fit), np.random.default_rng(0))
+    volumes = [np.linalg.slogdet(results.model.information(theta))[1] for theta in chains.theta]
+    expected = results.log_posterior_ratio(chains.theta, results.params) - volumes
+    close(chains.value - chains.value[0], expected - expected[0], atol=1e-4)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 from scipy.linalg import lu
 
-from bayeff.inference.ray import ray_integral
+from bayeff.inference.ray import log_posterior
 from bayeff.inference.solver import find_roots
 from bayeff.inference.target import Target
 from bayeff.likelihood.families import Binomial
@@ -79,11 +79,11 @@ class Pivots:
         """Return log(density / determinant), and the rows' signed predictors and weights."""
         target, rows = self.density.target, self.likelihood.rows(theta)
         at = self.likelihood.evaluate(theta, information=True)
-        value = at.loglike + sum(term.value(at) for term in target.terms) - 2 * at.log_jeffreys()
         if target.implicit:
-            alive = np.isfinite(value) & (at.loglike > -30 - 3 * target.size)
-            value[alive] += ray_integral(target.remainder, self.density.mode[None], theta[alive])
-        return value, self.sides * rows.eta, rows.weight()
+            value = log_posterior(target, self.density.mode, theta)
+        else:
+            value = at.loglike + sum(term.value(at) for term in target.terms)
+        return value - 2 * at.log_jeffreys(), self.sides * rows.eta, rows.weight()
 
     def _move(self, place: int) -> Array:
         chains, size = np.arange(self.count), self.density.size
