@@ -14,7 +14,7 @@ from bayeff.inference.target import Target
 from bayeff.likelihood.glm import GLMLikelihood
 from bayeff.likelihood.plateau import PlateauLikelihood
 from bayeff.numerics import linalg
-from bayeff.numerics.arrays import Array, Box, quietly
+from bayeff.numerics.arrays import Array, Box, choose_in_rows, quietly
 
 _FAR = 12
 """The distance from the center, in standard errors, beyond which an ordinary proposal is thin."""
@@ -100,7 +100,7 @@ class _Search:
             # A point can have most of its line's mass, on a line that has none.
             distance *= logs + np.log(distance) > self.top - 8 - self.target.size
             mass += shares[distance > 2 * _FAR].sum()
-            chosen = np.arange(walkers), self._choose(shares)
+            chosen = np.arange(walkers), choose_in_rows(shares, self.random)
             points = ladders[chosen]
             far.append(points[distance[chosen] > _FAR])
         return np.concatenate(far), mass / (walkers * rounds)
@@ -155,13 +155,10 @@ class _Search:
         rows *= np.sqrt(regression.rows(points).weight())[:, None]
         direction = self.random.standard_normal(points.shape)
         for _ in range(size - 1):
-            held = rows[np.arange(len(points)), :, self._choose((rows * rows).sum(axis=1))]
+            chosen = choose_in_rows((rows * rows).sum(axis=1), self.random)
+            held = rows[np.arange(len(points)), :, chosen]
             held /= np.linalg.norm(held, axis=1, keepdims=True)
             rows -= held[..., None] * (held[:, None] @ rows)
             direction -= held * np.vecdot(held, direction)[:, None]
         direction /= np.linalg.norm(direction, axis=1, keepdims=True)
         return np.nan_to_num((direction[:, None] @ whitener)[:, 0])
-
-    def _choose(self, weights: Array) -> Array:
-        """Draw one place in each row, with probability in proportion to its weight."""
-        return (weights / self.random.exponential(size=weights.shape)).argmax(axis=1)

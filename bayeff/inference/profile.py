@@ -20,6 +20,7 @@ _FARTHEST = 1e8
 _MOST_ROUNDS = 120
 _MOST_FAILURES = 12
 _PATH_STEPS = 8
+_QUADRATIC_TOLERANCE = 0.03
 
 
 def _tolerance(fit: Fit) -> float:
@@ -32,7 +33,7 @@ def _tolerance(fit: Fit) -> float:
         return 1e-6
     plain = fit.target.concave and not fit.target.likelihood.has_walls and not fit.target.bounds
     many_rows = fit.target.likelihood.y.shape[1] > 20 * fit.target.size
-    return 0.03 if plain and many_rows and not fit.fragile else 5e-4
+    return _QUADRATIC_TOLERANCE if plain and many_rows and not fit.fragile else 5e-4
 
 
 def _solve(target: Target, start: Array, fixed: Array, tolerance: float) -> Roots:
@@ -40,10 +41,14 @@ def _solve(target: Target, start: Array, fixed: Array, tolerance: float) -> Root
 
 
 def _statistic(target: Target, roots: Roots, top: Array) -> Array:
-    if not target.implicit:
-        return np.maximum(2 * (top - roots.value), 0)
-    statistic = np.empty(len(top))
-    for block in blocks(len(top), target.likelihood.stack_size()):
+    if target.implicit:
+        return _score_statistic(target, roots)
+    return np.maximum(2 * (top - roots.value), 0)
+
+
+def _score_statistic(target: Target, roots: Roots) -> Array:
+    statistic = np.empty(len(roots.theta))
+    for block in blocks(len(statistic), target.likelihood.stack_size()):
         point = target.take(block).point(roots.theta[block])
         statistic[block] = np.vecdot(roots.gradient[block], point.solve(roots.gradient[block]))
     return statistic
@@ -110,7 +115,7 @@ def _along_the_path(
     theta, largest, step = mode, np.zeros(len(mode)), (end - mode) / _PATH_STEPS
     for _ in range(_PATH_STEPS):
         roots = _solve(target, theta + step, constraints, tolerance)
-        statistic = np.where(roots.converged, _statistic(target, roots, largest), np.nan)
+        statistic = np.where(roots.converged, _score_statistic(target, roots), np.nan)
         theta, step, largest = roots.theta, roots.theta - theta, np.maximum(largest, statistic)
     return largest
 
@@ -153,7 +158,7 @@ class _LimitSearch:
         self.open, self.failures = self.room > 0, np.zeros(count, int)
         self.reached, self.confirmed = np.zeros(count, bool), np.zeros(count, bool)
         self.tolerance = _tolerance(fit)
-        if self.tolerance > 1e-3:
+        if self.tolerance == _QUADRATIC_TOLERANCE:
             # Wald's limit is only a first guess, so a rough fit there will do, and settles nothing.
             self._advance(np.arange(count), 0.3)
             self.inside[:], self.outside[:], self.open[:] = 0, np.inf, True

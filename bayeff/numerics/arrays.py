@@ -65,6 +65,11 @@ def in_blocks(function: Function, points: Array, size: float) -> Array:
     return np.concatenate([function(points[block]) for block in blocks(len(points), size)])
 
 
+def choose_in_rows(weights: Array, random: np.random.Generator) -> Array:
+    """Draw one place in each row, with probability in proportion to its weight."""
+    return (weights / random.exponential(size=weights.shape)).argmax(axis=1)
+
+
 def times_log(count: Array, logarithm: Array) -> Array:
     """Multiply counts by log-probabilities, with an impossible event that never occurs as 0."""
     return np.where(count != 0, count * logarithm, 0.0)

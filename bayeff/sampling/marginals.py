@@ -1,6 +1,7 @@
 """Independent posteriors of efficiencies, in closed form or tabulated."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 from scipy import special, stats
@@ -77,12 +78,20 @@ class BetaMarginals(Marginals):
         super().__init__(log_odds)
         self.a, self.b = a[:, None], b[:, None]
 
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        """One cell for each pair of shapes, and each cell's place among those.
+
+        Many cells share their counts, and the inverse is slow.
+        """
+        pairs = self.a[:, 0] + 1j * self.b[:, 0]
+        return np.unique(pairs, return_index=True, return_inverse=True)[1:]
+
     def _inverse(self, a: Array, b: Array, q: Array) -> Array:
         if np.ndim(q) > 1:
             return special.betaincinv(a, b, q)
-        # Many cells share their counts, and the inverse is slow.
-        pairs, which = np.unique(a[:, 0] + 1j * b[:, 0], return_inverse=True)
-        return special.betaincinv(pairs.real[:, None], pairs.imag[:, None], q)[which]
+        first, which = self._distinct
+        return special.betaincinv(a[first], b[first], q)[which]
 
     def efficiency_quantiles(self, q: Array) -> Array:
         return self._inverse(self.a, self.b, q)
@@ -109,8 +118,8 @@ class BetaMarginals(Marginals):
         return a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b)
 
     def shortest(self, alpha: float, efficiency: bool) -> Array:
-        pairs, which = np.unique(self.a[:, 0] + 1j * self.b[:, 0], return_inverse=True)
-        distinct = BetaMarginals(pairs.real, pairs.imag, self.log_odds)
+        first, which = self._distinct
+        distinct = BetaMarginals(self.a[first, 0], self.b[first, 0], self.log_odds)
         return Marginals.shortest(distinct, alpha, efficiency)[which]
 
     def efficiency_mean(self) -> Array:

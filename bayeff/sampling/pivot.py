@@ -15,7 +15,7 @@ from bayeff.inference.solver import find_roots
 from bayeff.inference.target import Target
 from bayeff.likelihood.families import Binomial
 from bayeff.likelihood.glm import GLMLikelihood
-from bayeff.numerics.arrays import Array, quietly
+from bayeff.numerics.arrays import Array, choose_in_rows, quietly
 from bayeff.sampling.density import Density
 
 _WARM_UP = 40
@@ -103,7 +103,7 @@ class Pivots:
         )
         least = np.where(free, np.maximum(self.eta + slopes * ends, 0), np.inf)
         odds = np.exp(-least / 2)
-        row = chains, (odds / self.random.exponential(size=odds.shape)).argmax(axis=1)
+        row = chains, choose_in_rows(odds, self.random)
         # A lone row's log-odds under Jeffreys' prior are those of a Beta(3/2, 1/2) variate.
         wanted = least[row] + special.logit(self.random.beta(1.5, 0.5, self.count))
         theta = self.theta + ((wanted - self.eta[row]) / slopes[row])[:, None] * direction
@@ -123,8 +123,7 @@ class Pivots:
             (self.weight, weight),
         ):
             state[moved] = new[moved]
-        shares = self.weight * slopes * slopes
-        self.sets[:, place] = (shares / self.random.exponential(size=shares.shape)).argmax(axis=1)
+        self.sets[:, place] = choose_in_rows(self.weight * slopes * slopes, self.random)
         return moved
 
     @quietly
